@@ -1,0 +1,191 @@
+//! The options of every command that talks to a server.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum};
+use seatrial_engine::{
+    Protocol,
+    config::{Definition, Setting, Timing},
+    files::Mistake,
+    selection::Selection,
+    units,
+};
+use seatrial_rules::Severity;
+use seatrial_wire::Transport;
+
+#[derive(Debug, Args)]
+pub struct Common {
+    /// The server's URL
+    #[arg(short, long, help_heading = "Server")]
+    url: Option<String>,
+    /// A server from the config (repeatable)
+    #[arg(short, long = "server", value_name = "NAME", help_heading = "Server")]
+    servers: Vec<String>,
+    /// Every server in the config
+    #[arg(long, help_heading = "Server")]
+    all: bool,
+    /// A seatrial.yaml, or a host's own JSON or TOML config
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
+    pub config: Option<PathBuf>,
+    /// auto, all (for check), or a revision such as 2025-11-25
+    #[arg(long, default_value = "auto", value_name = "REVISION", help_heading = "Server")]
+    pub protocol: Protocol,
+    /// Use only this transport
+    #[arg(short, long, help_heading = "Server")]
+    transport: Option<TransportName>,
+    /// Set a variable for the server (repeatable)
+    #[arg(short, long, value_name = "K=V", help_heading = "Server")]
+    env: Vec<String>,
+    /// Give the server only the few variables that hosts pass on
+    #[arg(long, help_heading = "Server")]
+    clean_env: bool,
+    /// Give the server our whole environment, even if it is from a host's config
+    #[arg(long, conflicts_with = "clean_env", help_heading = "Server")]
+    inherit_env: bool,
+    /// The server's working folder
+    #[arg(long, value_name = "FOLDER", help_heading = "Server")]
+    cwd: Option<String>,
+    /// Spare a daemon that the server starts on purpose
+    #[arg(long, help_heading = "Server")]
+    keep_children: bool,
+    /// Send an HTTP header (repeatable)
+    #[arg(short = 'H', long = "header", value_name = "'K: V'", help_heading = "Server")]
+    headers: Vec<String>,
+    /// Also trust the certificates in this PEM file (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
+    ca_cert: Vec<String>,
+    /// The server's program and its arguments, run without a shell
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+
+    /// For one request: 500ms, 2s, 1m, or seconds [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = "Limits")]
+    timeout: Option<Duration>,
+    /// For the server to start and answer [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = "Limits")]
+    start_timeout: Option<Duration>,
+    /// For the server to exit after its stdin closes, and again after SIGTERM [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = "Limits")]
+    stop_timeout: Option<Duration>,
+    /// For the whole run
+    #[arg(long, value_name = "TIME", value_parser = units::duration, help_heading = "Limits")]
+    pub deadline: Option<Duration>,
+    /// For one message from the server [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::size, help_heading = "Limits")]
+    max_message_size: Option<usize>,
+    /// Copies of the server that may run at once [default: 4]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Limits")]
+    jobs: Option<u16>,
+
+    /// What to print on stdout
+    #[arg(long, default_value = "text", help_heading = "Output")]
+    pub format: Format,
+    /// Also write a report, of kind json or text (repeatable)
+    #[arg(long = "report", value_name = "KIND=PATH", value_parser = report_request, help_heading = "Output")]
+    pub reports: Vec<ReportRequest>,
+    /// Fail on a finding of this severity or graver: error, warning or note [default for check: error]
+    #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
+    pub fail_on: Option<Severity>,
+    /// Write all traffic to this file as JSON Lines, with secrets masked
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub record: Option<PathBuf>,
+    /// Show the traffic and the server's stderr live
+    #[arg(short, long, help_heading = "Output")]
+    pub verbose: bool,
+    /// Decides whatever is left to chance, such as which resources check reads
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Output")]
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum TransportName {
+    Stdio,
+    Http,
+    Sse,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ReportKind {
+    Json,
+    Text,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReportRequest {
+    pub kind: ReportKind,
+    pub path: PathBuf,
+}
+
+fn report_request(text: &str) -> Result<ReportRequest, String> {
+    let (kind, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("expected KIND=PATH, such as json=report.json")?;
+    let kind = ReportKind::from_str(kind, true).map_err(|_| "the kinds are json and text")?;
+    Ok(ReportRequest { kind, path: path.into() })
+}
+
+impl Common {
+    /// Takes a bare URL out of a command's words, as long as `others` are left.
+    pub fn take_url(&mut self, words: &mut Vec<String>, others: usize) {
+        let is_url = |word: &String| {
+            ["http://", "https://"].iter().any(|scheme| word.to_lowercase().starts_with(scheme))
+        };
+        if self.url.is_none()
+            && words.len() > others
+            && let Some(at) = words.iter().position(is_url)
+        {
+            self.url = Some(words.remove(at));
+        }
+    }
+
+    pub fn selection(&self) -> Result<Selection, Mistake> {
+        // Neither message repeats the word, which may hold a secret.
+        let pairs = |words: &[String], separator: char, usage: &str| {
+            let pair = |word: &String| {
+                let (name, value) = word.split_once(separator).ok_or_else(|| Mistake::new(usage))?;
+                Ok((
+                    name.trim().to_owned(),
+                    Setting::typed(if separator == ':' { value.trim() } else { value }),
+                ))
+            };
+            words.iter().map(pair).collect::<Result<Vec<_>, Mistake>>()
+        };
+        let options = Definition {
+            command: self.command.iter().map(Setting::typed).collect(),
+            env: pairs(&self.env, '=', "--env takes NAME=value")?,
+            clean_env: (self.clean_env || self.inherit_env).then_some(self.clean_env),
+            cwd: self.cwd.as_ref().map(Setting::typed),
+            keep_children: self.keep_children,
+            url: self.url.as_ref().map(Setting::typed),
+            headers: pairs(&self.headers, ':', "--header takes 'Name: value'")?,
+            transport: self.transport.map(|name| match name {
+                TransportName::Stdio => Transport::Stdio,
+                TransportName::Http => Transport::Http,
+                TransportName::Sse => Transport::Sse,
+            }),
+            ca_certs: self.ca_cert.iter().map(Setting::typed).collect(),
+            timing: Timing {
+                timeout: self.timeout,
+                start_timeout: self.start_timeout,
+                stop_timeout: self.stop_timeout,
+                max_message_bytes: self.max_message_size,
+                jobs: self.jobs.map(usize::from),
+            },
+            ..Definition::default()
+        };
+        Ok(Selection {
+            config: self.config.clone(),
+            names: self.servers.clone(),
+            all: self.all,
+            options,
+            seed: self.seed,
+        })
+    }
+}

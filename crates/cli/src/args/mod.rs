@@ -1,0 +1,161 @@
+//! The command line.
+
+mod common;
+
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use seatrial_wire::ListKind;
+
+pub use self::common::{Common, Format, ReportKind, ReportRequest};
+
+const TARGETS: &str = "\
+A server is named in one of these ways:
+  seatrial check -- python server.py          start it and speak stdio
+  seatrial check https://example.com/mcp      Streamable HTTP, or else HTTP+SSE
+  seatrial check -u http://127.0.0.1:{{port}}/mcp -- python server.py --port {{port}}
+  seatrial check -s orders                    from seatrial.yaml, or from --config FILE
+
+Exit codes: 0 passed, 1 the server is at fault, 2 the command line or a file is wrong, 3 no verdict.";
+
+#[derive(Debug, Parser)]
+#[command(name = "seatrial", version, about = "Tests Model Context Protocol (MCP) servers", after_help = TARGETS)]
+#[command(max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Output")]
+    pub color: ColorChoice,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Check a server against the specification, without calling any tool
+    #[command(after_help = TARGETS)]
+    Check(Check),
+    /// List a server's tools, resources, templates and prompts
+    #[command(after_help = TARGETS)]
+    List(List),
+    /// Call a tool
+    #[command(override_usage = "seatrial call [OPTIONS] [URL] <TOOL> [KEY=VALUE]... [-- <COMMAND>...]")]
+    Call(Fetch),
+    /// Read a resource
+    #[command(override_usage = "seatrial read [OPTIONS] [URL] <URI> [-- <COMMAND>...]")]
+    Read(Fetch),
+    /// Get a prompt
+    #[command(override_usage = "seatrial prompt [OPTIONS] [URL] <PROMPT> [KEY=VALUE]... [-- <COMMAND>...]")]
+    Prompt(Fetch),
+    /// Send any method with any params
+    #[command(
+        override_usage = "seatrial send [OPTIONS] [URL] <METHOD> [JSON | KEY=VALUE...] [-- <COMMAND>...]"
+    )]
+    Send(Send),
+    /// Explain a rule, or list the rules
+    Explain(Explain),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Check {
+    /// The server's URL, as with --url
+    #[arg(value_name = "URL")]
+    pub words: Vec<String>,
+    /// Show notes, which are otherwise only counted
+    #[arg(long)]
+    pub notes: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Args)]
+pub struct List {
+    /// Only these: tools, resources, templates or prompts. The server's URL may stand here too
+    #[arg(value_name = "KIND")]
+    pub words: Vec<String>,
+    /// Show whole descriptions, and each argument's
+    #[arg(short, long)]
+    pub long: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+pub const LIST_KINDS: [(&str, ListKind); 4] = [
+    ("tools", ListKind::Tools),
+    ("resources", ListKind::Resources),
+    ("templates", ListKind::Templates),
+    ("prompts", ListKind::Prompts),
+];
+
+#[derive(Debug, Args)]
+pub struct Fetch {
+    /// Its name or URI, then its arguments: key=value, typed by the schema, or key:=JSON
+    #[arg(value_name = "WORDS", required = true)]
+    pub words: Vec<String>,
+    /// All the arguments as one JSON object, from @FILE, or from stdin with -
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    pub args: Option<String>,
+    /// Save images, audio and blobs in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub answers: Answers,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Args)]
+pub struct Send {
+    /// The method, then its params: JSON, or key=value and key:=JSON pairs
+    #[arg(value_name = "WORDS", required = true)]
+    pub words: Vec<String>,
+    /// The params as JSON, from @FILE, or from stdin with -
+    #[arg(long, visible_alias = "params", value_name = "JSON|@FILE|-")]
+    pub args: Option<String>,
+    /// Send a notification, as is done for any method under notifications/
+    #[arg(long)]
+    pub notify: bool,
+    #[command(flatten)]
+    pub answers: Answers,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "What the server may ask")]
+pub struct Answers {
+    /// Answer its form with key=value (repeatable) or a JSON object; or accept, decline or cancel
+    #[arg(long, value_name = "ANSWER")]
+    pub answer: Vec<String>,
+    /// Answer its requests for a model's reply with this text
+    #[arg(long, value_name = "TEXT")]
+    pub sampling: Option<String>,
+    /// Offer it this folder or URI as a root (repeatable)
+    #[arg(long, value_name = "FOLDER")]
+    pub root: Vec<String>,
+    /// Ask for its log messages from this level up
+    #[arg(long, value_name = "LEVEL")]
+    pub log_level: Option<LogLevel>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    /// A rule's id, or a glob such as 'stdio/*'. Without it, all rules are listed
+    pub rule: Option<String>,
+    /// What to print
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+}

@@ -1,0 +1,62 @@
+//! The commands.
+
+mod check;
+mod errand;
+mod explain;
+mod fetch;
+mod list;
+mod send;
+
+use clap::CommandFactory;
+use seatrial_engine::files::Mistake;
+
+use self::fetch::Kind;
+use crate::{
+    args::{Cli, Command},
+    exit::Exit,
+    output::Console,
+};
+
+type Ran = Result<Exit, Vec<Mistake>>;
+
+pub async fn run(command: Command, console: Console) -> Exit {
+    let ran = match command {
+        Command::Check(args) => check::run(args, &console).await,
+        Command::List(args) => list::run(args, &console).await,
+        Command::Call(args) => fetch::run(Kind::Tool, args, &console).await,
+        Command::Read(args) => fetch::run(Kind::Resource, args, &console).await,
+        Command::Prompt(args) => fetch::run(Kind::Prompt, args, &console).await,
+        Command::Send(args) => send::run(args, &console).await,
+        Command::Explain(args) => explain::run(args, &console).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "seatrial", &mut script);
+            console.print(String::from_utf8_lossy(&script).into_owned()).await;
+            Ok(Exit::PASSED)
+        }
+    };
+    let exit = ran.unwrap_or_else(|mistakes| {
+        mistakes.iter().for_each(|mistake| console.error(&mistake.to_string()));
+        Exit::MISTAKE
+    });
+    let Err(error) = console.flush().await else { return exit };
+    console.error(&format!("stdout cannot be written: {error}"));
+    let _ = console.flush().await;
+    if exit == Exit::PASSED { Exit::MISTAKE } else { exit }
+}
+
+/// For a word that the command has no place for, which is usually a server named in the wrong way.
+fn stray_word(word: &str, advice: &str) -> Mistake {
+    let word = word.split(['?', '@']).next().unwrap_or_default();
+    let looks_like_address = word.starts_with("localhost")
+        || word.split_once(':').is_some_and(|(_, port)| port.starts_with(|c: char| c.is_ascii_digit()));
+    Mistake::new(match () {
+        () if word.contains("://") => format!(
+            "`{word}` is not expected here: a server has one URL, which begins with http:// or https://"
+        ),
+        () if looks_like_address => format!("`{word}` has no scheme; did you mean http://{word}?"),
+        () => format!(
+            "`{word}` is not expected here: {advice}put `--` before a server's command, or -s before its name"
+        ),
+    })
+}

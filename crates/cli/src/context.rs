@@ -1,0 +1,90 @@
+//! Setting up a run from the common options, and winding it up.
+
+use std::{sync::Arc, time::Instant};
+
+use seatrial_client::{Client, process::Supervision};
+use seatrial_engine::{
+    Run,
+    config::{Config, Environment},
+    files::Mistake,
+    selection::{Selected, Several},
+};
+use seatrial_report::{Report, TextOptions};
+use seatrial_rules::Severity;
+use seatrial_wire::{Observer, mask::Mask};
+
+use crate::{
+    args::Common,
+    exit::Exit,
+    interruption::Cause,
+    output::{Console, Live, Recorder, reports},
+};
+
+pub struct Context {
+    pub common: Common,
+    pub console: Console,
+    pub run: Run,
+    pub servers: Vec<Selected>,
+    recorder: Option<Recorder>,
+    started: Instant,
+}
+
+impl Context {
+    /// Every mistake is found before any file is written or any server started. `mask` holds what is known to be secret.
+    pub fn new(
+        common: Common,
+        console: &Console,
+        several: Several,
+        mut mask: Mask,
+    ) -> Result<Self, Vec<Mistake>> {
+        let started = Instant::now();
+        let folder = std::env::current_dir()
+            .map_err(|error| Mistake::new(format!("the working folder cannot be used: {error}")))?;
+        let config = Config::find(common.config.as_deref(), &folder)?;
+        let servers = common.selection()?.select(&config, several, &Environment::current(), &mut mask)?;
+        let outputs = common.reports.iter().map(|request| &request.path).chain(&common.record);
+        reports::prepare(outputs, config.path.as_deref())?;
+        config.remarks.iter().for_each(|remark| console.warn(&remark.to_string()));
+        let mask = Arc::new(mask);
+        let recorder = common.record.as_deref().map(|path| Recorder::create(path, &mask)).transpose()?;
+        let live = common.verbose.then(|| Arc::new(Live::new(console, &mask)) as Arc<dyn Observer>);
+        let observers = recorder.iter().map(|recorder| Arc::new(recorder.clone()) as _).chain(live).collect();
+        console.interruption.watch(common.deadline);
+        let run = Run {
+            client: Client::new(Supervision::by_this_program(), observers),
+            policy: config.policy,
+            fail_on: common.fail_on.unwrap_or(Severity::Error),
+            seed: common.seed,
+            listener: console.progress(&mask),
+            stop: console.interruption.token.clone(),
+            mask,
+        };
+        Ok(Self { common, console: console.clone(), run, servers, recorder, started })
+    }
+
+    /// Stops every server, and only then concludes and writes the reports.
+    pub async fn finish(&self, report: &mut Report, options: TextOptions) -> Exit {
+        let cause = self.console.interruption.cause();
+        if cause.is_some() {
+            self.console.status("stopping…");
+        }
+        self.run.client.shut_down().await;
+        self.console.status("");
+        report.conclude(self.started.elapsed(), cause.map(|cause| cause.to_string()));
+        let mut mistakes: Vec<_> = self
+            .common
+            .reports
+            .iter()
+            .filter_map(|request| reports::write(request, report, options).err())
+            .collect();
+        if let Some(recorder) = &self.recorder {
+            mistakes.extend(recorder.finish(&self.console).await.err());
+        }
+        mistakes.iter().for_each(|mistake| self.console.error(&mistake.to_string()));
+        match self.console.interruption.cause() {
+            Some(Cause::Signal(number)) => Exit::signalled(number),
+            _ if !mistakes.is_empty() && report.ok => Exit::MISTAKE,
+            _ => report.outcome.into(),
+        }
+    }
+}

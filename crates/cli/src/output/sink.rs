@@ -1,0 +1,95 @@
+//! A writer on its own thread, so that a full pipe or a slow disk blocks nothing else.
+
+use std::{
+    io::{self, Write},
+    mem,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use parking_lot::{Condvar, Mutex};
+use tokio::{sync::Notify, time::timeout};
+
+/// Small enough that a slow reader shows as progress.
+const PIECE: usize = 16 << 10;
+
+#[derive(Clone)]
+pub struct Sink(Arc<Shared>);
+
+struct Shared {
+    queue: Mutex<Queue>,
+    filled: Condvar,
+    progressed: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Until the thread is needed.
+    unstarted: Option<Box<dyn Write + Send>>,
+    waiting: Vec<u8>,
+    /// Those that the thread has taken count too.
+    unwritten: usize,
+    error: Option<io::Error>,
+}
+
+impl Sink {
+    pub fn new(writer: impl Write + Send + 'static) -> Self {
+        let queue = Mutex::new(Queue { unstarted: Some(Box::new(writer)), ..Queue::default() });
+        Self(Arc::new(Shared { queue, filled: Condvar::new(), progressed: Notify::new() }))
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.0.queue.lock().unwritten
+    }
+
+    pub fn push(&self, bytes: Vec<u8>) {
+        let mut queue = self.0.queue.lock();
+        queue.unwritten += bytes.len();
+        if queue.waiting.is_empty() {
+            queue.waiting = bytes;
+        } else {
+            queue.waiting.extend_from_slice(&bytes);
+        }
+        if let Some(writer) = queue.unstarted.take() {
+            let shared = self.0.clone();
+            thread::spawn(move || shared.write_all(writer));
+        }
+        self.0.filled.notify_one();
+    }
+
+    /// Returns false if nothing could be written for as long as `patience`.
+    pub async fn drain(&self, patience: Duration) -> bool {
+        loop {
+            let progressed = self.0.progressed.notified();
+            if self.backlog() == 0 {
+                return true;
+            }
+            if timeout(patience, progressed).await.is_err() {
+                return false;
+            }
+        }
+    }
+
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.0.queue.lock().error.take()
+    }
+}
+
+impl Shared {
+    fn write_all(&self, mut writer: Box<dyn Write + Send>) {
+        loop {
+            let mut queue = self.queue.lock();
+            self.filled.wait_while(&mut queue, |queue| queue.waiting.is_empty());
+            let batch = mem::take(&mut queue.waiting);
+            drop(queue);
+            for piece in batch.chunks(PIECE) {
+                let written = writer.write_all(piece).and_then(|()| writer.flush());
+                let mut queue = self.queue.lock();
+                queue.unwritten -= piece.len();
+                queue.error = queue.error.take().or(written.err());
+                self.progressed.notify_waiters();
+            }
+        }
+    }
+}

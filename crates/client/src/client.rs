@@ -1,0 +1,64 @@
+//! What the connections of one run, and of one server, have in common.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use seatrial_wire::{ConnectionInfo, Observer, Tap};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    process::{Habits, Supervision},
+    target::Target,
+};
+
+/// One for a whole run. Call [`Self::shut_down`] before exiting.
+pub struct Client {
+    observers: Vec<Arc<dyn Observer>>,
+    connections: AtomicU64,
+    pub(crate) supervision: Supervision,
+    /// Each connection has a task here that closes it, so a dropped connection is still closed in order.
+    pub(crate) closers: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Client {
+    pub fn new(supervision: Supervision, observers: Vec<Arc<dyn Observer>>) -> Arc<Self> {
+        Arc::new(Self {
+            observers,
+            connections: AtomicU64::new(0),
+            supervision,
+            closers: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        })
+    }
+
+    pub fn server(self: &Arc<Self>, target: Target) -> Server {
+        Server { client: self.clone(), target: Arc::new(target), habits: Arc::default() }
+    }
+
+    /// Closes every connection, and returns once every process is gone.
+    pub async fn shut_down(&self) {
+        self.stopping.cancel();
+        self.closers.close();
+        self.closers.wait().await;
+    }
+
+    pub(crate) fn taps(&self, target: &Target, extra: Option<&Arc<dyn Observer>>) -> Vec<Box<dyn Tap>> {
+        let connection = ConnectionInfo {
+            number: self.connections.fetch_add(1, Ordering::Relaxed) + 1,
+            server: target.name.clone(),
+            transport: target.first_transport(),
+        };
+        self.observers.iter().chain(extra).map(|observer| observer.opened(&connection)).collect()
+    }
+}
+
+/// A target, and what has been learned about it.
+#[derive(Clone)]
+pub struct Server {
+    pub(crate) client: Arc<Client>,
+    pub target: Arc<Target>,
+    pub(crate) habits: Arc<Habits>,
+}

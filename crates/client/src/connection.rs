@@ -1,0 +1,225 @@
+//! One conversation with a server, from starting its process to seeing it gone.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream};
+use seatrial_wire::{
+    Closing, Message, Observer, Payload, Transport,
+    message::{self, code},
+};
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, task::JoinHandle};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    client::Server,
+    error::{Failure, StartFailure},
+    exchange::Exchange,
+    host::Host,
+    http::Http,
+    pending::{Pending, Request},
+    process::{Process, ProcessEnding, Status},
+    stdio::Stdio,
+    target::Slots,
+};
+
+/// Requests from the server that are worked on at once.
+const CONCURRENT_ANSWERS: usize = 16;
+/// For a process that has closed its stdout to finish dying.
+const LAST_BREATH: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub(crate) enum Link {
+    Stdio(Arc<Stdio>),
+    Http(Arc<Http>),
+}
+
+impl Link {
+    /// Sends a notification or response, and waits until the server can take more.
+    pub async fn send(
+        &self,
+        payload: Payload,
+        stateless_headers: Option<Vec<(String, String)>>,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Stdio(stdio) => {
+                stdio.send(payload);
+                stdio.room().await;
+                Ok(())
+            }
+            Self::Http(http) => http.one_way(payload, stateless_headers).await,
+        }
+    }
+
+    pub fn send_soon(&self, payload: Payload) {
+        match self {
+            Self::Stdio(stdio) => stdio.send(payload),
+            Self::Http(http) => http.one_way_soon(payload),
+        }
+    }
+}
+
+/// How a connection ended.
+#[derive(Clone, Debug, Default)]
+pub struct Ending {
+    pub process: Option<ProcessEnding>,
+    /// Whether any response came while the connection was open.
+    pub answered: bool,
+    /// Something came that may have been a response, but could not be read.
+    pub garbled: bool,
+    /// Responses that never came while we waited arrived once stdin was closed: they had sat in a buffer.
+    pub answered_on_exit: bool,
+    /// The first output that was not a message.
+    pub stray_output: Vec<String>,
+}
+
+/// Closes itself in the background when dropped.
+pub(crate) struct Connection {
+    pub exchange: Arc<Exchange>,
+    pub link: Link,
+    pub process: Option<Status>,
+    /// Until this is set, the connection only serves to find out the server's era.
+    adopted: Arc<AtomicBool>,
+    close_signal: DropGuard,
+    closer: JoinHandle<Ending>,
+}
+
+impl Connection {
+    /// Never waits, so that a process cannot be left without its closer.
+    pub fn open(
+        server: &Server,
+        host: Arc<dyn Host>,
+        observer: Option<&Arc<dyn Observer>>,
+    ) -> Result<Self, Failure> {
+        let (target, client) = (&server.target, &server.client);
+        let not_started = |why: String| Failure::NotStarted(StartFailure::Other(why));
+        let slots = Slots::reserve(target)
+            .map_err(|error| not_started(format!("no port or folder for it: {error}")))?;
+        let (exchange, questions) = Exchange::new(client.taps(target, observer), host);
+        let http = target.url.as_ref().map(|url| Http::new(target, url, &slots, &exchange)).transpose()?;
+        if let Some(http) = http.as_ref().filter(|_| target.launch.is_some()) {
+            http.check_port_is_free()?;
+        }
+        let started = target.launch.as_ref().map(|launch| Process::start(server, launch, slots, &exchange));
+        let mut process = started.transpose().map_err(Failure::NotStarted)?;
+        let link = match (http, &mut process) {
+            (Some(http), process) => {
+                if let Some(process) = process {
+                    process.serve_http(&exchange);
+                }
+                Link::Http(http)
+            }
+            (None, Some(process)) => {
+                Link::Stdio(Stdio::attach(process, &exchange, target.limits.max_message_bytes))
+            }
+            (None, None) => return Err(not_started("it has neither a command nor a URL".into())),
+        };
+        let (signal, adopted) = (client.stopping.child_token(), Arc::new(AtomicBool::new(false)));
+        let status = process.as_ref().map(Process::status);
+        let closer =
+            Closer { exchange: exchange.clone(), link: link.clone(), process, adopted: adopted.clone() };
+        let closer = client.closers.spawn(closer.run(questions, signal.clone()));
+        Ok(Self { exchange, link, process: status, adopted, close_signal: signal.drop_guard(), closer })
+    }
+
+    pub fn start(&self, request: Request) -> Pending {
+        Pending::send(&self.exchange, &self.link, request)
+    }
+
+    /// Sends a request whose answer is of no interest, from where nothing can be awaited.
+    pub fn send_and_forget(&self, request: Request) {
+        match &self.link {
+            Link::Stdio(stdio) => stdio.send(request.payload),
+            Link::Http(http) => http.request_soon(request),
+        }
+    }
+
+    pub fn transport(&self) -> Transport {
+        match &self.link {
+            Link::Stdio(_) => Transport::Stdio,
+            Link::Http(http) => http.transport(),
+        }
+    }
+
+    /// From now on, what happens on the connection counts.
+    pub fn adopt(&self) {
+        self.adopted.store(true, Ordering::Relaxed);
+    }
+
+    pub async fn close(self) -> Ending {
+        drop(self.close_signal);
+        self.closer.await.unwrap_or_default()
+    }
+}
+
+/// Answers the server's requests for as long as the connection is open, then closes it.
+struct Closer {
+    exchange: Arc<Exchange>,
+    link: Link,
+    process: Option<Process>,
+    adopted: Arc<AtomicBool>,
+}
+
+impl Closer {
+    async fn run(mut self, mut questions: mpsc::Receiver<Value>, close: CancellationToken) -> Ending {
+        let answering = stream::poll_fn(move |context| questions.poll_recv(context))
+            .for_each_concurrent(CONCURRENT_ANSWERS, |question| answer(&self.exchange, &self.link, question));
+        // Biased, so that a question that has arrived gets its answer before stdin closes.
+        tokio::select! {
+            biased;
+            () = answering => {}
+            () = close.cancelled() => {}
+        }
+        let (before, dismissed) = (self.exchange.record(), !self.adopted.load(Ordering::Relaxed));
+        if let Some(process) =
+            self.process.as_mut().filter(|_| self.exchange.has_ended() || before.lost_connection)
+        {
+            process.await_exit(LAST_BREATH).await;
+        }
+        let died = self.process.as_ref().is_some_and(Process::has_died);
+        match &self.link {
+            Link::Stdio(stdio) => stdio.close().await,
+            Link::Http(http) => http.close().await,
+        }
+        // A server that is still busy with a request has a reason not to exit.
+        let idle = !dismissed && before.responses > 0 && before.abandoned == 0;
+        let process = match self.process {
+            Some(process) => Some(process.stop(died, idle).await),
+            None => None,
+        };
+        self.exchange.end(Failure::Gone);
+        let exit = process.as_ref().and_then(|ending| ending.exit).map(|exit| exit.to_string());
+        let closing = Closing { exit, dismissed };
+        self.exchange.tell_taps(|tap| tap.closed(&closing));
+        let after = self.exchange.record();
+        Ending {
+            process,
+            answered: before.responses > 0,
+            garbled: before.doubts > 0,
+            answered_on_exit: after.responses > before.responses,
+            stray_output: after.first_strays,
+        }
+    }
+}
+
+async fn answer(exchange: &Exchange, link: &Link, question: Value) {
+    let (id, request) = (&question["id"], Message(&question));
+    let response = match request.method() {
+        "ping" => message::result_response(id, json!({})),
+        method if !exchange.host.offers().covers(method) => {
+            message::error_response(id, code::METHOD_NOT_FOUND, "Method not found")
+        }
+        method => match exchange.ask_host(method, request.params()).await {
+            Ok(result) => message::result_response(id, result),
+            Err(why) => message::error_response(id, code::INTERNAL, &why),
+        },
+    };
+    // If this fails, so will the request that the server is working on.
+    let _ = link.send(Payload::of(response), None).await;
+}

@@ -1,0 +1,29 @@
+//! Internal to seatrial: starting servers, talking to them, and stopping them.
+//!
+//! A [`Session`] knows the protocol's eras. The connection below it sends anything and shows all that
+//! arrives to the observers, valid or not.
+
+mod client;
+mod connection;
+mod error;
+mod exchange;
+mod host;
+mod http;
+mod pending;
+pub mod process;
+mod reply;
+mod session;
+mod stdio;
+mod target;
+
+pub use client::{Client, Server};
+pub use connection::Ending;
+pub use error::{Error, Failure, NetworkCause, Refusal, Sent, StartFailure};
+pub use host::{Answer, Host, NoHost, Offers};
+pub use http::check_certificates;
+pub use reply::Reply;
+pub use session::{
+    CallOptions, Hello, Interests, Listing, ListingEnd, MAX_INPUT_ROUNDS, OpenOptions, Session, Subscription,
+    Unopened, Wanted,
+};
+pub use target::{Launch, Limits, Part, Target, Template};

@@ -1,0 +1,164 @@
+//! A conversation in one revision. Nothing above it needs to know which era that is.
+
+mod dialect;
+mod handshake;
+mod listing;
+mod open;
+mod operation;
+mod probe;
+mod subscription;
+mod tasks;
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use seatrial_wire::{ListKind, Revision, Transport, headers::MarkedArgument};
+use serde_json::Value;
+
+use self::{dialect::Dialect, listing::KnownTools};
+pub use self::{
+    listing::{Listing, ListingEnd},
+    open::{OpenOptions, Unopened, Wanted},
+    operation::{CallOptions, MAX_INPUT_ROUNDS},
+    subscription::{Interests, Subscription},
+};
+use crate::{
+    connection::{Connection, Ending, Link},
+    error::{Error, Failure},
+    pending::{Budget, Pending},
+    reply::Reply,
+    target::Target,
+};
+
+/// What the server said of itself in the opening exchange. Whatever it left out is `null`.
+#[derive(Clone, Debug, Default)]
+pub struct Hello {
+    pub capabilities: Value,
+    pub server_info: Value,
+    pub instructions: Value,
+    /// Why the session is not stateless, when that was tried first.
+    pub not_stateless: Option<String>,
+    /// What a stateless server gave in place of a `server/discover` result.
+    pub failed_discovery: Option<Box<Reply>>,
+}
+
+/// Requests may be made concurrently. Dropping one cancels it; dropping the session closes it.
+pub struct Session {
+    connection: Connection,
+    target: Arc<Target>,
+    dialect: Dialect,
+    hello: Hello,
+    tools: Mutex<KnownTools>,
+    /// Held while an HTTP session that the server has ended is opened again.
+    reopening: tokio::sync::Mutex<()>,
+}
+
+impl Session {
+    pub fn revision(&self) -> Revision {
+        self.dialect.revision
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.connection.transport()
+    }
+
+    pub fn hello(&self) -> &Hello {
+        &self.hello
+    }
+
+    /// Whether the list is worth asking for: it is declared, or the server's capabilities are unknown.
+    pub fn offers(&self, kind: ListKind) -> bool {
+        let capabilities = &self.hello.capabilities;
+        !capabilities.is_object()
+            || !matches!(capabilities[kind.capability()], Value::Null | Value::Bool(false))
+    }
+
+    /// One request and its response, whatever that holds. `null` params are left out.
+    pub async fn request(&self, method: &str, params: Value) -> Result<Reply, Error> {
+        if method == "tools/call" {
+            self.learn_tools().await?;
+        }
+        self.exchange(method, params, &self.budget(None)).await
+    }
+
+    pub async fn notify(&self, method: &str, params: Value) -> Result<(), Error> {
+        self.dialect.notify(&self.connection, method, params).await
+    }
+
+    /// Sends a request that the server may ignore. If that takes a moment, one that it is known to answer
+    /// follows, and once that is answered the first has only `grace` left.
+    pub async fn request_unknown(
+        &self,
+        method: &str,
+        known: Option<&str>,
+        grace: Duration,
+    ) -> Result<Reply, Error> {
+        let budget = self.budget(None);
+        let mut unknown = self.connection.start(self.dialect.tentative(
+            &self.connection,
+            method,
+            Value::Object(Default::default()),
+        ));
+        let follow_up = async {
+            tokio::time::sleep(probe::PATIENCE).await;
+            let known = known.unwrap_or(self.dialect.heartbeat());
+            let _ = self
+                .connection
+                .start(self.dialect.tentative(&self.connection, known, Value::Null))
+                .reply()
+                .await;
+            tokio::time::sleep(grace).await;
+        };
+        tokio::select! {
+            biased;
+            reply = unknown.within(&budget) => reply,
+            () = follow_up => Err(unknown.error(Failure::Timeout(grace))),
+        }
+    }
+
+    pub async fn close(self) -> Ending {
+        self.connection.close().await
+    }
+
+    fn budget(&self, timeout: Option<Duration>) -> Budget {
+        Budget::begin(&self.connection.exchange, timeout.unwrap_or(self.target.limits.timeout))
+    }
+
+    fn start(&self, method: &str, params: Value) -> Pending {
+        let marked: Option<Arc<[MarkedArgument]>> = (method == "tools/call" && self.mirrors_arguments())
+            .then(|| self.tools.lock().marked(&params))
+            .flatten();
+        self.connection.start(self.dialect.request(
+            &self.connection,
+            method,
+            params,
+            marked.as_deref().unwrap_or_default(),
+        ))
+    }
+
+    fn mirrors_arguments(&self) -> bool {
+        self.revision().is_stateless() && matches!(self.connection.link, Link::Http(_))
+    }
+
+    async fn exchange(&self, method: &str, params: Value, budget: &Budget) -> Result<Reply, Error> {
+        let http = match &self.connection.link {
+            Link::Http(http) if !self.revision().is_stateless() => http,
+            _ => return self.start(method, params).within(budget).await,
+        };
+        let session_id = http.session_id();
+        match self.start(method, params.clone()).within(budget).await {
+            // The server has ended the session and did not run the request, so the client starts over.
+            Err(Error { failure: Failure::Http(refusal), .. })
+                if refusal.status() == 404 && session_id.is_some() =>
+            {
+                let reopening = self.reopening.lock().await;
+                if http.session_id() == session_id {
+                    Box::pin(handshake::reopen(&self.connection, &self.dialect, budget)).await?;
+                }
+                drop(reopening);
+                self.start(method, params).within(budget).await
+            }
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,392 @@
+//! Opening a session: which era, in which process, and what to report if neither works.
+
+use std::{
+    future::pending,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use seatrial_wire::{Observer, Revision, Transport, message::meta, opening::Discovery};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Hello, Session,
+    dialect::Dialect,
+    handshake::Handshake,
+    probe::{self, Probed},
+};
+use crate::{
+    client::Server,
+    connection::{Connection, Ending, Link},
+    error::{Error, Failure, NetworkCause, Sent},
+    host::{Host, NoHost},
+    pending::Budget,
+    reply::Reply,
+};
+
+/// How long a server that has read the probe may answer nothing before a second copy is tried without it.
+const WEDGED_AFTER: Duration = Duration::from_secs(5);
+/// For a server to react to one more request, to tell an unreadable answer from a banner.
+const ECHO_WAIT: Duration = Duration::from_millis(300);
+const LISTEN_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wanted {
+    #[default]
+    Newest,
+    /// The newest that the server accepts in `initialize`.
+    Handshake,
+    Exactly(Revision),
+}
+
+#[derive(Clone)]
+pub struct OpenOptions {
+    pub wanted: Wanted,
+    pub host: Arc<dyn Host>,
+    /// Asks for log notifications from this level up.
+    pub log_level: Option<String>,
+    /// Watches this session's connections, beside the client's own observers.
+    pub observer: Option<Arc<dyn Observer>>,
+    /// A handshake session gets a process that has not seen the probe, even if the probe seemed harmless.
+    pub pristine: bool,
+    /// In place of the target's.
+    pub start_timeout: Option<Duration>,
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        let wanted = Wanted::Newest;
+        Self {
+            wanted,
+            host: Arc::new(NoHost),
+            log_level: None,
+            observer: None,
+            pristine: false,
+            start_timeout: None,
+        }
+    }
+}
+
+/// No session came about. The process, if there was one, is gone.
+#[derive(Debug)]
+pub struct Unopened {
+    pub error: Error,
+    pub ending: Ending,
+}
+
+type Opened = Result<Session, Box<Unopened>>;
+
+/// What to do after the first connection has been probed.
+enum Next {
+    Use(Dialect, Box<Hello>),
+    Report(Error),
+    /// This process has been settled on the wrong era.
+    RestartStateless,
+    RestartHandshake(Fallback),
+}
+
+/// What the probe has shown of a server that is not, or not properly, stateless.
+struct Fallback {
+    revision: Revision,
+    because: String,
+    discover_reply: Option<Box<Reply>>,
+}
+
+impl Fallback {
+    fn because(because: String) -> Self {
+        Self { revision: Revision::NEWEST_HANDSHAKE, because, discover_reply: None }
+    }
+}
+
+impl Server {
+    pub async fn open(&self, options: &OpenOptions) -> Opened {
+        let dialect = Dialect::new(Revision::NEWEST, options.host.offers(), options.log_level.clone());
+        let start_timeout = options.start_timeout.unwrap_or(self.target.limits.start_timeout);
+        let opener = Opener { server: self, options, dialect, start_timeout };
+        let session = match options.wanted {
+            Wanted::Exactly(revision) if !revision.is_stateless() => opener.handshake_only(revision).await?,
+            Wanted::Handshake => opener.handshake_only(Revision::NEWEST_HANDSHAKE).await?,
+            _ if self.target.transport == Some(Transport::Sse) => {
+                opener.handshake_only(Revision::NEWEST_HANDSHAKE).await?
+            }
+            _ => Box::pin(opener.newest()).await?,
+        };
+        if matches!(options.wanted, Wanted::Exactly(revision) if revision != session.revision()) {
+            let error = Failure::NotSpoken(vec![session.revision().to_string()]).into();
+            return Err(Box::new(Unopened { error, ending: session.close().await }));
+        }
+        session.connection.adopt();
+        session.connection.exchange.tell_taps(|tap| tap.settled(session.transport(), session.revision()));
+        Ok(session)
+    }
+}
+
+struct Opener<'a> {
+    server: &'a Server,
+    options: &'a OpenOptions,
+    /// The stateless one.
+    dialect: Dialect,
+    start_timeout: Duration,
+}
+
+impl Opener<'_> {
+    async fn newest(&self) -> Opened {
+        let budget = self.budget();
+        let connection = self.connect(&budget).await?;
+        let second_copy_failed = AtomicBool::new(false);
+        let next = tokio::select! {
+            biased;
+            next = self.detect(&connection, &budget) => next,
+            session = self.second_copy(&connection, &budget, &second_copy_failed) => return Ok(session),
+        };
+        let fallback = match next {
+            Next::Use(dialect, hello) => return Ok(self.session(connection, dialect, *hello)),
+            Next::Report(Error { failure: Failure::Timeout(_), .. })
+                if self.server.target.launch.is_some()
+                    && probe::may_have_read_input(&connection)
+                    && (!self.server.target.allows_copies()
+                        || second_copy_failed.load(Ordering::Relaxed)) =>
+            {
+                Fallback::because("it stops answering after server/discover".into())
+            }
+            Next::Report(error) => return Err(self.give_up(connection, error).await),
+            Next::RestartStateless => {
+                connection.close().await;
+                return self.stateless_only("server/discover", None).await;
+            }
+            Next::RestartHandshake(fallback) => fallback,
+        };
+        let answered = connection.close().await.answered;
+        let opened = self.handshake_only(fallback.revision).await.map_err(|mut unopened| {
+            unopened.ending.answered |= answered;
+            unopened
+        });
+        match (opened, fallback.discover_reply) {
+            (Ok(mut session), _) => {
+                session.hello.not_stateless = Some(fallback.because);
+                Ok(session)
+            }
+            (Err(unopened), Some(reply)) if matches!(unopened.error.failure, Failure::Rejected(_)) => {
+                self.stateless_only("tools/list", Some(reply)).await.or(Err(unopened))
+            }
+            (Err(unopened), _) => Err(unopened),
+        }
+    }
+
+    async fn detect(&self, connection: &Connection, budget: &Budget) -> Next {
+        let Probed { discover, initialize } = probe::probe(connection, &self.dialect, budget).await;
+        let is_stdio = matches!(connection.link, Link::Stdio(_));
+        let fallback = match discover {
+            None => Fallback::because("it does not answer server/discover".into()),
+            Some(Ok(reply)) => match Discovery::of(reply.message()) {
+                Discovery::Stateless if is_stdio && matches!(initialize, Some(Ok(_))) => {
+                    return Next::RestartStateless;
+                }
+                Discovery::Stateless => return Next::Use(self.dialect.clone(), discovered(&reply).into()),
+                Discovery::Objects => return Next::Report(rejected_discovery(reply)),
+                Discovery::Offers(offered) => {
+                    match offered.iter().filter_map(|name| Revision::named(name)).max() {
+                        Some(revision) => Fallback {
+                            revision,
+                            ..Fallback::because(format!("it offers {}", offered.join(", ")))
+                        },
+                        None => return Next::Report(Failure::NotSpoken(offered).into()),
+                    }
+                }
+                Discovery::NotUnderstood => {
+                    let because = rejected_discovery(reply.clone()).to_string();
+                    Fallback { discover_reply: Some(reply.into()), ..Fallback::because(because) }
+                }
+            },
+            Some(Err(error)) if is_final(&error.failure) => return Next::Report(error),
+            Some(Err(error)) => Fallback::because(error.to_string()),
+        };
+        let is_ours = self.server.target.launch.is_some();
+        if is_ours && (self.options.pristine || connection.exchange.has_ended()) {
+            return Next::RestartHandshake(fallback);
+        }
+        match self.handshake(connection, fallback.revision, budget).run(initialize).await {
+            Ok((dialect, hello)) => {
+                Next::Use(dialect, Hello { not_stateless: Some(fallback.because), ..hello }.into())
+            }
+            Err(error) if matches!(error.failure, Failure::Rejected(_)) => Next::RestartHandshake(fallback),
+            // The probe may have done the damage.
+            Err(error) if is_ours && !is_final(&error.failure) => Next::RestartHandshake(fallback),
+            Err(error) => Next::Report(error),
+        }
+    }
+
+    /// Resolves only if the first copy seems wedged by the probe and a second one, spared it, works.
+    async fn second_copy(&self, first: &Connection, budget: &Budget, failed: &AtomicBool) -> Session {
+        if self.server.target.allows_copies() {
+            probe::input_is_read(first).await;
+            sleep(WEDGED_AFTER.min(self.start_timeout / 2)).await;
+            if let Ok(connection) = self.spawn() {
+                let opened = async {
+                    self.await_listening(&connection, budget).await?;
+                    self.handshake(&connection, Revision::NEWEST_HANDSHAKE, budget).run(None).await
+                };
+                match opened.await {
+                    Ok((dialect, hello)) => {
+                        let not_stateless = Some("it stops answering after server/discover".into());
+                        return self.session(connection, dialect, Hello { not_stateless, ..hello });
+                    }
+                    Err(error) => {
+                        failed.store(!matches!(error.failure, Failure::Timeout(_)), Ordering::Relaxed)
+                    }
+                }
+            }
+        }
+        pending().await
+    }
+
+    async fn handshake_only(&self, revision: Revision) -> Opened {
+        let budget = self.budget();
+        let connection = self.connect(&budget).await?;
+        match self.handshake(&connection, revision, &budget).run(None).await {
+            Ok((dialect, hello)) => Ok(self.session(connection, dialect, hello)),
+            Err(error) => Err(self.give_up(connection, error).await),
+        }
+    }
+
+    /// Opens with one stateless request, and no follow-up.
+    async fn stateless_only(&self, method: &str, failed_discovery: Option<Box<Reply>>) -> Opened {
+        let budget = self.budget();
+        let connection = self.connect(&budget).await?;
+        let outcome =
+            connection.start(self.dialect.tentative(&connection, method, Value::Null)).within(&budget).await;
+        let error = match outcome {
+            Ok(reply)
+                if failed_discovery.is_none() && reply.error().is_none()
+                    || reply.result()["resultType"].is_string() =>
+            {
+                return Ok(self.session(
+                    connection,
+                    self.dialect.clone(),
+                    Hello { failed_discovery, ..discovered(&reply) },
+                ));
+            }
+            Ok(reply) => rejected_discovery(reply),
+            Err(error) => error,
+        };
+        if failed_discovery.is_some() {
+            // It was only a guess, so nothing on this connection counts.
+            return Err(Box::new(Unopened { error, ending: connection.close().await }));
+        }
+        Err(self.give_up(connection, error).await)
+    }
+
+    fn budget(&self) -> Budget {
+        Budget::since(Instant::now(), self.start_timeout)
+    }
+
+    fn handshake<'a>(
+        &self,
+        connection: &'a Connection,
+        revision: Revision,
+        budget: &'a Budget,
+    ) -> Handshake<'a> {
+        let (dialect, transport) = (self.dialect.in_revision(revision), self.server.target.transport);
+        Handshake {
+            connection,
+            dialect,
+            budget,
+            transport,
+            exact: self.options.wanted == Wanted::Exactly(revision),
+        }
+    }
+
+    fn session(&self, connection: Connection, dialect: Dialect, hello: Hello) -> Session {
+        let target = self.server.target.clone();
+        Session {
+            connection,
+            target,
+            dialect,
+            hello,
+            tools: Default::default(),
+            reopening: Default::default(),
+        }
+    }
+
+    fn spawn(&self) -> Result<Connection, Failure> {
+        Connection::open(self.server, self.options.host.clone(), self.options.observer.as_ref())
+    }
+
+    async fn connect(&self, budget: &Budget) -> Result<Connection, Box<Unopened>> {
+        let connection =
+            self.spawn().map_err(|failure| Unopened { error: failure.into(), ending: Ending::default() })?;
+        match self.await_listening(&connection, budget).await {
+            Ok(()) => Ok(connection),
+            Err(failure) => Err(self.give_up(connection, failure.into()).await),
+        }
+    }
+
+    async fn await_listening(&self, connection: &Connection, budget: &Budget) -> Result<(), Failure> {
+        let (Link::Http(http), Some(_)) = (&connection.link, &connection.process) else { return Ok(()) };
+        let listening = async {
+            while !http.is_answering().await {
+                if connection.exchange.has_ended() {
+                    return Err(Failure::Gone);
+                }
+                sleep(LISTEN_POLL).await;
+            }
+            Ok(())
+        };
+        let not_listening = Failure::NotListening { address: http.address(), waited: budget.allowed };
+        tokio::time::timeout(budget.left(&connection.exchange), listening).await.unwrap_or(Err(not_listening))
+    }
+
+    async fn give_up(&self, connection: Connection, mut error: Error) -> Box<Unopened> {
+        connection.adopt();
+        if matches!(error.failure, Failure::Timeout(_)) && self.answers_with_stray_output(&connection).await {
+            error.failure = Failure::Unreadable;
+        }
+        let mut ending = connection.close().await;
+        if let Some(failure) = ending.process.as_mut().and_then(|process| process.start_failure.take()) {
+            error = Failure::NotStarted(failure).into();
+        }
+        Box::new(Unopened { error, ending })
+    }
+
+    /// Whether the server prints when it is asked something, and only then.
+    async fn answers_with_stray_output(&self, connection: &Connection) -> bool {
+        let strays = || connection.exchange.record().strays;
+        let before = strays();
+        if before == 0 || !matches!(connection.link, Link::Stdio(_)) {
+            return false;
+        }
+        sleep(ECHO_WAIT).await;
+        let was_quiet = strays() == before;
+        let _ping = connection.start(self.dialect.tentative(connection, "ping", Value::Null));
+        sleep(ECHO_WAIT).await;
+        was_quiet && strays() > before
+    }
+}
+
+/// Whether `initialize`, or a fresh process, would fare no better.
+fn is_final(failure: &Failure) -> bool {
+    match failure {
+        Failure::Unreachable { cause, .. } => *cause != NetworkCause::Refused,
+        Failure::Http(refusal) => refusal.wants_credentials() || refusal.is_unavailable(),
+        Failure::Timeout(_) | Failure::OverLimit(_) | Failure::NotSpoken(_) => true,
+        _ => false,
+    }
+}
+
+fn discovered(reply: &Reply) -> Hello {
+    let result = reply.result();
+    Hello {
+        capabilities: result["capabilities"].clone(),
+        server_info: result["_meta"][meta::SERVER_INFO].clone(),
+        instructions: result["instructions"].clone(),
+        ..Hello::default()
+    }
+}
+
+fn rejected_discovery(reply: Reply) -> Error {
+    Error { failure: Failure::Rejected(reply.into()), request: Sent::named("server/discover") }
+}

@@ -1,0 +1,136 @@
+//! Calling a tool, reading a resource or getting a prompt, through however many requests it takes.
+
+use std::{sync::Arc, time::Duration};
+
+use seatrial_wire::{
+    Message,
+    message::{Object, code},
+};
+use serde_json::{Value, json};
+
+use super::{Session, dialect::add_meta};
+use crate::{
+    error::{Error, Failure, Sent},
+    pending::Budget,
+    reply::Reply,
+};
+
+pub const MAX_INPUT_ROUNDS: usize = 16;
+
+/// Gets the params of a progress notification. It runs on the I/O path, so it must not block.
+type ProgressListener = Arc<dyn Fn(&Value) + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct CallOptions {
+    /// For the whole operation, in place of the target's.
+    pub timeout: Option<Duration>,
+    /// Setting it asks the server for progress.
+    pub on_progress: Option<ProgressListener>,
+}
+
+impl Session {
+    pub async fn call_tool(
+        &self,
+        name: &str,
+        arguments: Value,
+        options: &CallOptions,
+    ) -> Result<Reply, Error> {
+        self.learn_tools().await?;
+        let mut params = Value::from_iter([("name", name.into()), ("arguments", arguments)]);
+        if self.has_core_tasks() && self.tools.lock().needs_task(name) {
+            params["task"] = json!({});
+        }
+        let again = self.mirrors_arguments().then(|| params.clone());
+        let reply = self.operate("tools/call", params, options).await?;
+        match again.filter(|_| reply.message().error_code() == Some(code::HEADER_MISMATCH)) {
+            // The tool was not run, and its marks may have changed since it was listed.
+            Some(params) => {
+                self.tools.lock().listed = false;
+                self.learn_tools().await?;
+                self.operate("tools/call", params, options).await
+            }
+            None => Ok(reply),
+        }
+    }
+
+    pub async fn read_resource(&self, uri: &str, options: &CallOptions) -> Result<Reply, Error> {
+        self.operate("resources/read", json!({"uri": uri}), options).await
+    }
+
+    pub async fn get_prompt(
+        &self,
+        name: &str,
+        arguments: Value,
+        options: &CallOptions,
+    ) -> Result<Reply, Error> {
+        self.operate("prompts/get", json!({"name": name, "arguments": arguments}), options).await
+    }
+
+    async fn operate(&self, method: &str, mut params: Value, options: &CallOptions) -> Result<Reply, Error> {
+        let budget = self.budget(options.timeout);
+        let _progress = options.on_progress.clone().map(|listener| {
+            let listening = self
+                .connection
+                .exchange
+                .listen(true, Arc::new(move |sent: Message<'_>| listener(sent.params())));
+            add_meta(&mut params, Object::from_iter([("progressToken".into(), listening.key.to_value())]));
+            listening
+        });
+        let failed = |failure| Error { failure, request: Sent::named(method) };
+        if !self.revision().is_stateless() {
+            let as_task = params.get("task").is_some();
+            let reply = self.exchange(method, params, &budget).await?;
+            return if as_task {
+                Box::pin(self.await_core_task(reply, &budget, options)).await
+            } else {
+                Ok(reply)
+            };
+        }
+        let mut attempt = params.clone();
+        for round in 0.. {
+            let reply = self.exchange(method, attempt, &budget).await?;
+            match reply.result()["resultType"].as_str() {
+                Some("input_required") if round == MAX_INPUT_ROUNDS => break,
+                Some("input_required") => {
+                    attempt = self.with_input(&params, reply.result(), &budget).await.map_err(failed)?
+                }
+                Some("task") => return Box::pin(self.await_extension_task(reply, &budget, options)).await,
+                _ => return Ok(reply),
+            }
+        }
+        Err(failed(Failure::TooManyRounds))
+    }
+
+    /// The original params, with what an `input_required` result asks for.
+    async fn with_input(&self, params: &Value, result: &Value, budget: &Budget) -> Result<Value, Failure> {
+        let mut retry = params.clone();
+        if let Some(requests) = result["inputRequests"].as_object() {
+            retry["inputResponses"] = self.answer_all(requests.iter().collect(), budget).await?;
+        }
+        if let Some(state) = result.get("requestState") {
+            retry["requestState"] = state.clone();
+        }
+        if retry == *params {
+            return Err(Failure::Unfinished("the server wants input, but does not say what".into()));
+        }
+        Ok(retry)
+    }
+
+    pub(super) async fn answer_all(
+        &self,
+        requests: Vec<(&String, &Value)>,
+        budget: &Budget,
+    ) -> Result<Value, Failure> {
+        let exchange = &self.connection.exchange;
+        let mut answers = Object::new();
+        for (key, request) in requests {
+            let request = Message(request);
+            let answer = tokio::select! {
+                answer = exchange.ask_host(request.method(), request.params()) => answer.map_err(Failure::Unfinished)?,
+                failure = budget.spent(exchange) => return Err(failure),
+            };
+            answers.insert(key.clone(), answer);
+        }
+        Ok(answers.into())
+    }
+}

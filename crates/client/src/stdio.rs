@@ -1,0 +1,181 @@
+//! The stdio transport.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use seatrial_wire::{Direction, Flaw, Frame, Payload, lines::LineDecoder};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{ChildStdin, ChildStdout},
+    sync::Notify,
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    error::Failure,
+    exchange::Exchange,
+    process::{Process, Status},
+};
+
+const READ_SIZE: usize = 64 << 10;
+/// Unwritten bytes beyond which answers to the server wait, so that a flood of requests cannot fill memory.
+const BACKLOG: usize = 1 << 20;
+/// How long a whole message may lack its newline before it is used without one.
+const NEWLINE_PATIENCE: Duration = Duration::from_secs(1);
+/// The same, once the server has shown that it sends none.
+const NO_NEWLINE_PATIENCE: Duration = Duration::from_millis(10);
+/// After the process ends, for its last output to be read while a child holds the pipe open.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+/// For what is queued to be written before stdin closes.
+const FLUSH: Duration = Duration::from_millis(500);
+
+pub(crate) struct Stdio {
+    exchange: Arc<Exchange>,
+    outbox: Mutex<Outbox>,
+    filled: Notify,
+    emptied: Notify,
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct Outbox {
+    bytes: Vec<u8>,
+    closed: bool,
+    written: usize,
+    /// A second handle on the pipe, for asking how much of it is unread.
+    #[cfg(target_os = "linux")]
+    gauge: Option<std::os::fd::OwnedFd>,
+}
+
+impl Stdio {
+    pub fn attach(process: &mut Process, exchange: &Arc<Exchange>, max_message_bytes: usize) -> Arc<Self> {
+        let stdio = Arc::new(Self {
+            exchange: exchange.clone(),
+            outbox: Mutex::default(),
+            filled: Notify::new(),
+            emptied: Notify::new(),
+            writer: Mutex::default(),
+        });
+        if let Some((stdin, stdout)) = process.take_pipes() {
+            #[cfg(target_os = "linux")]
+            {
+                stdio.outbox.lock().gauge = std::os::fd::AsFd::as_fd(&stdin).try_clone_to_owned().ok();
+            }
+            *stdio.writer.lock() = Some(tokio::spawn(stdio.clone().write_all(stdin)));
+            process.drain_with(read_all(stdout, exchange.clone(), LineDecoder::new(max_message_bytes)));
+            tokio::spawn(end_with_process(process.status(), exchange.clone()));
+        }
+        stdio
+    }
+
+    pub fn send(&self, payload: Payload) {
+        let mut outbox = self.outbox.lock();
+        if !outbox.closed {
+            outbox.bytes.extend_from_slice(&payload.bytes);
+            outbox.bytes.push(b'\n');
+            self.exchange.observe(&Frame::new(Direction::ToServer, payload, None));
+            self.filled.notify_one();
+        }
+    }
+
+    pub async fn room(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.outbox.lock().bytes.len() < BACKLOG {
+                return;
+            }
+            emptied.await;
+        }
+    }
+
+    /// Whether the server has read any of its input. `None` where the system cannot tell.
+    pub fn has_read_input(&self) -> Option<bool> {
+        #[cfg(target_os = "linux")]
+        {
+            use std::os::fd::AsRawFd;
+            let outbox = self.outbox.lock();
+            let mut unread: libc::c_int = 0;
+            // SAFETY: the descriptor is open, and FIONREAD writes one int.
+            let status =
+                unsafe { libc::ioctl(outbox.gauge.as_ref()?.as_raw_fd(), libc::FIONREAD, &mut unread) };
+            (status == 0).then_some(outbox.written > unread as usize)
+        }
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+
+    pub async fn close(&self) {
+        {
+            let mut outbox = self.outbox.lock();
+            *outbox = Outbox { bytes: mem::take(&mut outbox.bytes), closed: true, ..Outbox::default() };
+        }
+        self.filled.notify_one();
+        let writer = self.writer.lock().take();
+        if let Some(mut writer) = writer
+            && timeout(FLUSH, &mut writer).await.is_err()
+        {
+            writer.abort();
+        }
+    }
+
+    async fn write_all(self: Arc<Self>, mut stdin: ChildStdin) {
+        let mut batch = Vec::new();
+        loop {
+            self.filled.notified().await;
+            let closed = {
+                let mut outbox = self.outbox.lock();
+                mem::swap(&mut outbox.bytes, &mut batch);
+                outbox.closed
+            };
+            self.emptied.notify_waiters();
+            // A server that has closed its stdin shows itself by ending or by not answering.
+            let _ = stdin.write_all(&batch).await;
+            let _ = stdin.flush().await;
+            self.outbox.lock().written += batch.len();
+            batch.clear();
+            batch.shrink_to(BACKLOG);
+            if closed {
+                return;
+            }
+        }
+    }
+}
+
+async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder: LineDecoder) {
+    let (mut chunk, mut payloads) = (Vec::with_capacity(READ_SIZE), Vec::new());
+    let (mut patience, mut open) = (NEWLINE_PATIENCE, true);
+    while open {
+        chunk.clear();
+        let read = stdout.read_buf(&mut chunk);
+        match if decoder.is_waiting() { timeout(patience, read).await } else { Ok(read.await) } {
+            Ok(Ok(1..)) => decoder.push(&chunk, &mut payloads),
+            Ok(_) => {
+                decoder.finish(&mut payloads);
+                open = false;
+            }
+            Err(_) => decoder.give_up_waiting(&mut payloads),
+        }
+        for payload in payloads.drain(..) {
+            if payload.flaw == Some(Flaw::Unterminated) {
+                patience = NO_NEWLINE_PATIENCE;
+            }
+            exchange.receive(Frame::new(Direction::FromServer, payload, None)).await;
+        }
+        if chunk.len() > READ_SIZE / 4 {
+            // A flood must not starve the timers.
+            tokio::task::yield_now().await;
+        }
+    }
+    exchange.end(Failure::Gone);
+}
+
+/// The end of stdout is not enough to go by, because a child may hold the pipe open.
+async fn end_with_process(mut status: Status, exchange: Arc<Exchange>) {
+    let succeeded = status.exited().await.is_some_and(|exit| exit.is_success());
+    if succeeded && exchange.record().responses == 0 {
+        status.hand_over().await;
+    }
+    sleep(LAST_WORDS).await;
+    exchange.end(Failure::Gone);
+}

@@ -1,0 +1,310 @@
+//! Checking one revision: its own process, its steps, and a new process when one of them breaks the last.
+
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+
+use seatrial_client::{Failure, OpenOptions, Session, Unopened, Wanted};
+use seatrial_report::{Case, Event, Status, Tested};
+use seatrial_rules::{Depth, Finding, Findings, Passive, Severity, catalogue as rule};
+use seatrial_wire::{Revision, Transport, text};
+use tokio::time::{Instant, timeout};
+
+use super::{
+    Subject,
+    steps::{Done, Step, Survey},
+};
+use crate::diagnosis::{Stage, death, diagnose, judge_ending};
+
+const MAX_RESTARTS: usize = 3;
+/// Beside another copy, a slow step is given up early: its failure would not be believed anyway.
+const OVERLAP_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) struct Lane {
+    wanted: Wanted,
+    /// Set in a lane that is not the first, whose revision the server need not speak.
+    start_timeout: Option<Duration>,
+    passive: Passive,
+    findings: Findings,
+    cases: Vec<Case>,
+    survey: Option<Survey>,
+    pub transport: Option<Transport>,
+    pub implementation: Option<String>,
+    /// The step under way, and since when.
+    current: Option<(String, Instant)>,
+    finished: bool,
+    /// It ran beside another copy of the server.
+    overlapped: bool,
+    has_verdict: bool,
+}
+
+pub(super) struct Results {
+    pub findings: Findings,
+    pub cases: Vec<Case>,
+    pub tested: Option<Tested>,
+    pub has_verdict: bool,
+}
+
+impl Lane {
+    pub fn new(wanted: Wanted, start_timeout: Option<Duration>) -> Self {
+        Self {
+            wanted,
+            start_timeout,
+            passive: Passive::new(Depth::Definitions),
+            findings: Findings::default(),
+            cases: Vec::new(),
+            survey: None,
+            transport: None,
+            implementation: None,
+            current: None,
+            finished: false,
+            overlapped: false,
+            has_verdict: true,
+        }
+    }
+
+    pub fn afresh(&self) -> Self {
+        Self::new(self.wanted, self.start_timeout)
+    }
+
+    /// Whether it ran to its end and found nothing that another running copy could have caused.
+    pub fn is_settled(&self) -> bool {
+        self.finished && !(self.overlapped && self.findings.iter().any(could_be_contention))
+    }
+
+    pub async fn run(&mut self, subject: &Subject<'_>, overlapped: bool) {
+        self.overlapped = overlapped;
+        if let Some(session) = self.open(subject).await {
+            self.survey(subject, session, overlapped).await;
+        }
+    }
+
+    pub async fn open(&mut self, subject: &Subject<'_>) -> Option<Session> {
+        (subject.run.listener)(Event::Opening { server: &subject.server.target.name });
+        self.current = Some(("opening".into(), Instant::now()));
+        match subject.server.open(&self.options(self.wanted)).await {
+            Ok(session) => {
+                self.meet(&session, subject.run.seed);
+                Some(session)
+            }
+            Err(unopened) => {
+                self.explain_unopened(&unopened);
+                None
+            }
+        }
+    }
+
+    fn options(&self, wanted: Wanted) -> OpenOptions {
+        let observer = Some(Arc::new(self.passive.clone()) as _);
+        OpenOptions {
+            wanted,
+            observer,
+            pristine: true,
+            start_timeout: self.start_timeout,
+            ..OpenOptions::default()
+        }
+    }
+
+    fn meet(&mut self, session: &Session, seed: u64) {
+        let hello = session.hello();
+        let words = ["name", "version"].into_iter().filter_map(|key| hello.server_info[key].as_str());
+        let implementation = words.map(|word| text::clip(word, 80)).collect::<Vec<_>>().join(" ");
+        self.implementation = Some(implementation.trim().to_owned()).filter(|name| !name.is_empty());
+        (self.transport, self.survey) =
+            (Some(session.transport()), Some(Survey::new(session.revision(), seed)));
+        let no_discovery = hello.failed_discovery.as_ref().map(|reply| {
+            let finding =
+                rule::DISCOVER.finding("the server is stateless, but server/discover does not describe it");
+            finding.about("server/discover").showing(reply.quote())
+        });
+        self.conclude_step(Done::Passed, no_discovery);
+        if let Some(because) = &hello.not_stateless {
+            self.not_spoken(Wanted::Exactly(Revision::NEWEST), because);
+        }
+    }
+
+    fn explain_unopened(&mut self, unopened: &Unopened) {
+        let Unopened { error, ending } = unopened;
+        if self.start_timeout.is_none() || matches!(error.failure, Failure::Unreadable) {
+            let mut seen = self.passive.take_findings();
+            diagnose(
+                error,
+                ending,
+                Stage::Opening { exact: matches!(self.wanted, Wanted::Exactly(_)) },
+                &mut seen,
+            );
+            self.conclude_step(Done::NoVerdict(None), seen);
+            self.finished = true;
+            return;
+        }
+        // Declining a revision is no fault, in whatever way it is done.
+        self.passive.take_findings();
+        self.current = None;
+        let because = match error.failure {
+            Failure::Gone => format!("it {} on {}", death(ending), error.method()),
+            _ => error.to_string(),
+        };
+        self.not_spoken(self.wanted, &because);
+        let is_plain_refusal = match &error.failure {
+            Failure::Rejected(reply) => {
+                matches!(reply.message().error_code(), Some(-32602..=-32600 | -32022..=-32020))
+            }
+            failure => matches!(failure, Failure::NotSpoken(_)),
+        };
+        self.finished = is_plain_refusal || !self.overlapped;
+    }
+
+    fn not_spoken(&mut self, wanted: Wanted, because: &str) {
+        let name = match wanted {
+            Wanted::Exactly(revision) => revision.to_string(),
+            _ => format!("{} and earlier", Revision::NEWEST_HANDSHAKE),
+        };
+        let reason = Some(format!("not spoken by the server ({because})"));
+        self.cases.push(Case { revision: None, ..self.case(name, Status::Skipped, Duration::ZERO, reason) });
+    }
+
+    pub async fn survey(&mut self, subject: &Subject<'_>, session: Session, overlapped: bool) {
+        self.overlapped = overlapped;
+        let (revision, server) = (session.revision(), subject.server.target.name.as_str());
+        let mut steps: VecDeque<_> = Step::plan(&session).into();
+        let (mut session, mut restarts) = (Some(session), 0);
+        while let Some(step) = steps.pop_front() {
+            let name = step.name();
+            (subject.run.listener)(Event::Step { server, revision, name: &name });
+            self.current = Some((name, Instant::now()));
+            if let Some(why) = step.reason_to_skip(&subject.fatal_methods.lock()) {
+                self.conclude_step(Done::Skipped(why), None);
+                continue;
+            }
+            if session.is_none() && restarts < MAX_RESTARTS && self.has_verdict {
+                session = subject.server.open(&self.options(Wanted::Exactly(revision))).await.ok();
+                restarts = if session.is_some() { restarts + 1 } else { MAX_RESTARTS };
+            }
+            let (Some(open), Some(survey)) = (&session, &mut self.survey) else {
+                self.conclude_step(Done::Skipped("the server kept failing before this".into()), None);
+                continue;
+            };
+            let patience = if overlapped { OVERLAP_TIMEOUT } else { Duration::MAX };
+            match timeout(patience, survey.take(&step, open)).await {
+                Ok(Ok(taken)) => {
+                    taken.next.into_iter().rev().for_each(|step| steps.push_front(step));
+                    self.conclude_step(taken.done, taken.finding);
+                }
+                Ok(Err(error)) if !overlapped => self.recover(subject, &step, &error, session.take()).await,
+                _ => return drop(close(session).await),
+            }
+        }
+        (subject.run.listener)(Event::Closing { server });
+        self.shut_down(subject, session).await;
+        self.finished = true;
+    }
+
+    /// Stops the broken session, since what it says as it ends belongs to the finding.
+    async fn recover(
+        &mut self,
+        subject: &Subject<'_>,
+        step: &Step,
+        error: &seatrial_client::Error,
+        session: Option<Session>,
+    ) {
+        let ending = close(session).await;
+        let mut seen = self.passive.take_findings();
+        let Some(survey) = &mut self.survey else { return };
+        let done = survey.explain(step, error, &ending, &mut seen);
+        if matches!(error.failure, Failure::Timeout(_) | Failure::Gone) {
+            subject.fatal_methods.lock().insert(step.method());
+        }
+        let stopping = judge_ending(&ending, subject.server.target.limits.stop_timeout);
+        seen.extend(stopping.into_iter().filter(|finding| finding.rule.id == rule::CONTAINER_LEFT.id));
+        self.conclude_step(done, seen);
+    }
+
+    async fn shut_down(&mut self, subject: &Subject<'_>, session: Option<Session>) {
+        self.current = Some(("shutdown".into(), Instant::now()));
+        let ending = close(session).await;
+        let done = match &ending.process {
+            Some(process) if process.judged => Done::Passed,
+            _ if subject.server.target.launch.is_none() => {
+                Done::Skipped("seatrial did not start this server".into())
+            }
+            _ => Done::Skipped("the server was not idle and running when it was stopped".into()),
+        };
+        self.conclude_step(done, judge_ending(&ending, subject.server.target.limits.stop_timeout));
+    }
+
+    /// Files the current step as a case, with its own findings and what the passive rules saw meanwhile.
+    fn conclude_step(&mut self, done: Done, own: impl IntoIterator<Item = Finding>) {
+        let revision = self.revision();
+        let found: Vec<_> = self.passive.take_findings().into_iter().chain(own).collect();
+        let (status, reason) = match done {
+            _ if found.iter().any(|finding| finding.rule.means_no_verdict()) => (Status::Error, None),
+            _ if found.iter().any(|finding| finding.severity == Severity::Error) => (Status::Failed, None),
+            Done::Passed => (Status::Passed, None),
+            Done::Skipped(why) => (Status::Skipped, Some(why)),
+            Done::NoVerdict(why) => (Status::Error, why),
+        };
+        self.has_verdict &= status != Status::Error;
+        for mut finding in found {
+            finding.revisions = revision.into_iter().collect();
+            self.findings.add(finding);
+        }
+        if let Some((name, since)) = self.current.take() {
+            self.cases.push(self.case(name, status, since.elapsed(), reason));
+        }
+    }
+
+    fn revision(&self) -> Option<Revision> {
+        self.survey.as_ref().map(|survey| survey.tested.revision)
+    }
+
+    fn case(&self, name: String, status: Status, took: Duration, reason: Option<String>) -> Case {
+        let duration_ms = took.as_micros() as f64 / 1000.0;
+        Case {
+            name,
+            file: None,
+            server: String::new(),
+            revision: self.revision(),
+            status,
+            duration_ms,
+            reason,
+        }
+    }
+
+    pub fn into_results(mut self, server: &str) -> Results {
+        if !self.is_settled() {
+            self.current.get_or_insert_with(|| ("the remaining steps".into(), Instant::now()));
+            self.conclude_step(Done::NoVerdict(Some("the run was stopped first".into())), None);
+            let overlapped = self.overlapped;
+            self.findings.retain(|finding| !(overlapped && could_be_contention(finding)));
+        }
+        let cases = mem::take(&mut self.cases)
+            .into_iter()
+            .map(|case| Case { server: server.to_owned(), ..case })
+            .collect();
+        Results {
+            findings: self.findings,
+            cases,
+            tested: self.survey.map(|survey| survey.tested),
+            has_verdict: self.has_verdict,
+        }
+    }
+}
+
+async fn close(session: Option<Session>) -> seatrial_client::Ending {
+    match session {
+        Some(session) => session.close().await,
+        None => Default::default(),
+    }
+}
+
+/// What a server might do on finding its lock, port or database taken.
+fn could_be_contention(finding: &Finding) -> bool {
+    let rules = [
+        &rule::CRASH,
+        &rule::STDOUT_ONLY_MESSAGES,
+        &rule::WELL_FORMED,
+        &rule::LIST_ANSWERED,
+        &rule::LIST_ANSWERED_EARLY,
+        &rule::CURSOR_STABLE,
+        &rule::PING,
+    ];
+    rules.iter().any(|rule| rule.id == finding.rule.id)
+}

@@ -1,0 +1,336 @@
+//! The requests that `check` makes. The passive rules judge their results; only the rest is judged here.
+
+use std::{collections::HashSet, time::Duration};
+
+use seatrial_client::{CallOptions, Ending, Error, Failure, ListingEnd, Reply, Session};
+use seatrial_report::Tested;
+use seatrial_rules::{Finding, Findings, catalogue as rule};
+use seatrial_wire::{ListKind, Revision, message::code, text};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::sample::{self, Sample};
+use crate::diagnosis::{Stage, death, diagnose, last_words, pending};
+
+const UNKNOWN_METHOD: &str = "seatrial/no-such-method";
+/// For a request to be answered once a later one has been, or once the server is known to ignore some.
+const GRACE: Duration = Duration::from_secs(5);
+/// The longest `Retry-After` that is waited out.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const MAX_RETRIES: usize = 3;
+/// For a prompt's required arguments: no path, host or command.
+const PLACEHOLDER: &str = "placeholder";
+/// Longer names are not sampled, which keeps a sample small.
+const LONGEST_NAME: usize = 8 << 10;
+
+pub(super) enum Step {
+    List(ListKind),
+    Read(String),
+    Get {
+        name: String,
+        arguments: Value,
+    },
+    UnknownMethod,
+    Ping,
+    /// Stands for what is left out on purpose.
+    Omitted {
+        name: String,
+        why: String,
+    },
+}
+
+pub(super) enum Done {
+    Passed,
+    Skipped(String),
+    /// With a reason, unless a finding gives it.
+    NoVerdict(Option<String>),
+}
+
+pub(super) struct Taken {
+    pub done: Done,
+    pub finding: Option<Finding>,
+    /// To be taken before any others.
+    pub next: Vec<Step>,
+}
+
+impl From<Done> for Taken {
+    fn from(done: Done) -> Self {
+        Self { done, finding: None, next: Vec::new() }
+    }
+}
+
+impl Step {
+    /// Methods that a server may lack come after the unknown one, which shows what its silence on them means.
+    pub fn plan(session: &Session) -> Vec<Self> {
+        let list = |kind| session.offers(kind).then_some(Self::List(kind));
+        let mut steps: Vec<_> =
+            [ListKind::Tools, ListKind::Resources, ListKind::Prompts].into_iter().filter_map(list).collect();
+        if steps.is_empty() {
+            steps.push(Self::Omitted {
+                name: "tools, resources and prompts".into(),
+                why: "the server declares none".into(),
+            });
+        }
+        steps.push(Self::UnknownMethod);
+        steps.extend(list(ListKind::Templates));
+        steps.extend((!session.revision().is_stateless()).then_some(Self::Ping));
+        steps
+    }
+
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::List(kind) => kind.method(),
+            Self::Read(_) => "resources/read",
+            Self::Get { .. } => "prompts/get",
+            Self::UnknownMethod => UNKNOWN_METHOD,
+            Self::Ping => "ping",
+            Self::Omitted { .. } => "",
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Read(name) | Self::Get { name, .. } => {
+                format!("{} {}", self.method(), text::clip(name, 100))
+            }
+            Self::UnknownMethod => "unknown method".into(),
+            Self::Omitted { name, .. } => name.clone(),
+            _ => self.method().into(),
+        }
+    }
+
+    pub fn reason_to_skip(&self, fatal_methods: &HashSet<&str>) -> Option<String> {
+        match self {
+            Self::Omitted { why, .. } => Some(why.clone()),
+            _ => fatal_methods
+                .contains(self.method())
+                .then(|| "this method has already hung or crashed the server".into()),
+        }
+    }
+}
+
+/// What the steps of one revision have learned.
+pub(super) struct Survey {
+    pub tested: Tested,
+    seed: u64,
+    answered_method: Option<&'static str>,
+    ignores_unknown_methods: bool,
+}
+
+impl Survey {
+    pub fn new(revision: Revision, seed: u64) -> Self {
+        let tested = Tested { revision, listed: Default::default(), resources_read: 0, prompts_fetched: 0 };
+        Self { tested, seed, answered_method: None, ignores_unknown_methods: false }
+    }
+
+    /// An error leaves the session unfit for another step.
+    pub async fn take(&mut self, step: &Step, session: &Session) -> Result<Taken, Error> {
+        let mut retries = 0;
+        loop {
+            let error = match self.try_once(step, session).await {
+                Ok(taken) => return Ok(taken),
+                Err(error) => error,
+            };
+            // No step changes anything, so each is safe to repeat.
+            let pause = match &error.failure {
+                Failure::Http(refusal) => {
+                    refusal.retry_after().filter(|pause| *pause <= LONGEST_PAUSE && retries < MAX_RETRIES)
+                }
+                // A kept-alive connection may have been closed just as we used it.
+                Failure::Broken(_) if retries == 0 => Some(Duration::ZERO),
+                _ => None,
+            };
+            match pause {
+                Some(pause) => sleep(pause).await,
+                None => return harmless(step, error),
+            }
+            retries += 1;
+        }
+    }
+
+    async fn try_once(&mut self, step: &Step, session: &Session) -> Result<Taken, Error> {
+        let options = CallOptions::default();
+        match step {
+            Step::List(ListKind::Templates) if self.ignores_unknown_methods => {
+                let listing = timeout(GRACE, self.list(ListKind::Templates, session)).await;
+                listing.unwrap_or_else(|_| Err(Failure::Timeout(GRACE).into()))
+            }
+            Step::List(kind) => self.list(*kind, session).await,
+            Step::Read(uri) => {
+                Ok(fetched(&session.read_resource(uri, &options).await?, &mut self.tested.resources_read, ""))
+            }
+            Step::Get { name, arguments } => {
+                let reply = session.get_prompt(name, arguments.clone(), &options).await?;
+                let has_placeholders = arguments.as_object().is_some_and(|given| !given.is_empty());
+                Ok(fetched(
+                    &reply,
+                    &mut self.tested.prompts_fetched,
+                    if has_placeholders { "with placeholder arguments, " } else { "" },
+                ))
+            }
+            Step::UnknownMethod => {
+                let reply = session.request_unknown(UNKNOWN_METHOD, self.answered_method, GRACE).await?;
+                Ok(Taken { finding: judge_unknown_method(&reply), ..Done::Passed.into() })
+            }
+            Step::Ping if self.ignores_unknown_methods => session
+                .request_unknown("ping", self.answered_method, GRACE)
+                .await
+                .map(|_| Done::Passed.into()),
+            Step::Ping => session.request("ping", Value::Null).await.map(|_| Done::Passed.into()),
+            Step::Omitted { why, .. } => Ok(Done::Skipped(why.clone()).into()),
+        }
+    }
+
+    async fn list(&mut self, kind: ListKind, session: &Session) -> Result<Taken, Error> {
+        let (mut sample, mut total) = (Sample::new(self.seed), 0);
+        let offer = |items: &[Value], _: &Reply| {
+            total += items.len();
+            for item in items.iter().filter(|_| matches!(kind, ListKind::Resources | ListKind::Prompts)) {
+                if let Some(name) = item[kind.identity()].as_str().filter(|name| name.len() <= LONGEST_NAME) {
+                    sample.offer(name, || fetch_step(kind, name, item));
+                }
+            }
+        };
+        let end = session.each_page(kind, offer).await?;
+        if total > 0 || matches!(end, ListingEnd::Complete) {
+            self.tested.listed.insert(kind.key(), total);
+            self.answered_method.get_or_insert(kind.method());
+        }
+        let finding = match &end {
+            ListingEnd::OverLimit(limit) => {
+                let finding = rule::LISTING_LIMIT
+                    .finding(format!("a list did not end within {limit}"))
+                    .about(kind.method());
+                Some(finding.showing(format!("{}: {total} items so far", kind.method())))
+            }
+            _ => None,
+        };
+        let done = end.problem().map_or(Done::Passed, Done::Skipped);
+        let left_out = sample.seen.saturating_sub(sample::SIZE);
+        let mut next = sample.into_items();
+        if left_out > 0 {
+            let why = format!("only a sample of {} is fetched; --seed picks another", sample::SIZE);
+            next.push(Step::Omitted { name: format!("{left_out} of the {}", kind.key()), why });
+        }
+        if kind == ListKind::Tools && total > 0 {
+            next.push(Step::Omitted {
+                name: "what the tools do".into(),
+                why: "check never calls a tool".into(),
+            });
+        }
+        Ok(Taken { done, finding, next })
+    }
+
+    /// Adds to `seen` the finding for a step that broke its session.
+    pub fn explain(&mut self, step: &Step, error: &Error, ending: &Ending, seen: &mut Findings) -> Done {
+        let has_died = matches!(error.failure, Failure::Gone)
+            || ending.process.as_ref().is_some_and(|process| process.died);
+        let is_ignored = has_died || matches!(error.failure, Failure::Timeout(_) | Failure::Broken(_));
+        match step {
+            Step::UnknownMethod if is_ignored => {
+                self.ignores_unknown_methods = true;
+                let message = if has_died {
+                    format!(
+                        "a request for an unknown method got no response, and the server {}",
+                        death(ending)
+                    )
+                } else {
+                    "a request for an unknown method got no response".into()
+                };
+                let log = if has_died { last_words(ending) } else { Vec::new() };
+                seen.add(
+                    rule::UNKNOWN_METHOD_ERRORS
+                        .finding(message)
+                        .about("unknown method")
+                        .showing_all(pending(error))
+                        .showing_all(log),
+                );
+            }
+            Step::List(ListKind::Templates) if is_ignored && self.ignores_unknown_methods => {
+                return Done::Skipped("the server treats it as an unknown method".into());
+            }
+            Step::Ping if matches!(error.failure, Failure::Timeout(_)) => {
+                seen.add(
+                    rule::PING.finding("ping got no response").about("ping").showing_all(pending(error)),
+                );
+            }
+            _ => diagnose(error, ending, Stage::Session, seen),
+        }
+        Done::Skipped(error.to_string())
+    }
+}
+
+/// Sorts out the failures after which the session can go on.
+fn harmless(step: &Step, error: Error) -> Result<Taken, Error> {
+    let finding = match (step, &error.failure) {
+        (_, Failure::Unfinished(why)) => return Ok(Done::Skipped(why.clone()).into()),
+        (Step::Read(name) | Step::Get { name, .. }, Failure::TooManyRounds) => {
+            Some(rule::INPUT_ROUNDS_LIMIT.finding(error.to_string()).about(name))
+        }
+        // A token may well be good for the lists and not for everything in them.
+        (Step::Read(_) | Step::Get { .. } | Step::UnknownMethod, Failure::Http(refusal))
+            if refusal.wants_credentials() =>
+        {
+            None
+        }
+        (Step::List(ListKind::Templates), Failure::Http(refusal))
+            if matches!(refusal.status(), 400 | 404 | 405) =>
+        {
+            None
+        }
+        (Step::UnknownMethod, Failure::Http(refusal))
+            if refusal.status() >= 400 && !refusal.is_unavailable() =>
+        {
+            let finding = rule::UNKNOWN_METHOD_CODE
+                .finding(format!("an unknown method got HTTP {} and no JSON-RPC error", refusal.status()));
+            let finding = finding
+                .about("unknown method")
+                .showing_all(pending(&error))
+                .showing(format!("< {}", refusal.head));
+            return Ok(Taken { finding: Some(finding), ..Done::Passed.into() });
+        }
+        _ => return Err(error),
+    };
+    Ok(Taken { finding, ..Done::Skipped(error.to_string()).into() })
+}
+
+fn fetch_step(kind: ListKind, name: &str, item: &Value) -> Step {
+    if kind == ListKind::Resources {
+        return Step::Read(name.to_owned());
+    }
+    let required =
+        item["arguments"].as_array().into_iter().flatten().filter(|argument| argument["required"] == true);
+    let names = required
+        .filter_map(|argument| argument["name"].as_str())
+        .filter(|name| name.len() <= LONGEST_NAME)
+        .take(100);
+    Step::Get { name: name.to_owned(), arguments: names.map(|name| (name, PLACEHOLDER)).collect() }
+}
+
+/// Nothing obliges a server to serve all that it lists, so an error only means that no result was checked.
+fn fetched(reply: &Reply, successes: &mut usize, circumstance: &str) -> Taken {
+    if let Some(error) = reply.message().describe_error() {
+        return Done::Skipped(format!("{circumstance}the server answered with {error}")).into();
+    }
+    *successes += 1;
+    Done::Passed.into()
+}
+
+fn judge_unknown_method(reply: &Reply) -> Option<Finding> {
+    let finding = match (reply.error(), reply.message().error_code()) {
+        (None, _) => {
+            rule::UNKNOWN_METHOD_ERRORS.finding("a request for an unknown method got a result, not an error")
+        }
+        // An error with no code has its own finding.
+        (_, None | Some(code::METHOD_NOT_FOUND)) => return None,
+        (Some(error), Some(other)) => {
+            let finding =
+                rule::UNKNOWN_METHOD_CODE.finding(format!("an unknown method got error {other}, not -32601"));
+            match error["message"].as_str() {
+                Some("Invalid request parameters") => finding.with_help("This is how version 1 of the Python SDK answers, which its users cannot change. Version 2 is right."),
+                _ => finding,
+            }
+        }
+    };
+    Some(finding.about("unknown method").showing(reply.quote()))
+}

@@ -1,0 +1,105 @@
+//! From a request that got no answer to the one finding that says why.
+
+mod connection;
+mod process;
+
+use seatrial_client::{Ending, Error, Failure, Reply};
+use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
+use seatrial_wire::{message::code, text};
+
+pub(crate) use self::process::{death, judge_ending, last_words};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// With whether the user insists on one revision.
+    Opening {
+        exact: bool,
+    },
+    Session,
+}
+
+/// Adds the finding for `error` to `seen`, which holds what the passive rules found on the same connection.
+pub(crate) fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut Findings) {
+    let is_opening = stage != Stage::Session;
+    let has_spoken = !is_opening || ending.answered;
+    let has_died = ending.process.as_ref().is_some_and(|process| process.died);
+    let is_explained = seen.iter().any(|finding| finding.severity == Severity::Error);
+    let unanswered = || {
+        rule::REQUEST_ANSWERED.finding(error.to_string()).about(error.method()).showing_all(pending(error))
+    };
+    let finding = match &error.failure {
+        Failure::NotStarted(why) => process::not_started(why),
+        Failure::Gone if ending.garbled && !ending.answered && is_explained => return,
+        Failure::Gone => process::ended(error, ending, has_spoken),
+        Failure::Broken(_) | Failure::Unreachable { .. } | Failure::Timeout(_) if has_died => {
+            process::ended(error, ending, has_spoken)
+        }
+        Failure::NotListening { .. } => process::silent(error, ending),
+        Failure::Timeout(_) if !has_spoken && ending.process.is_some() => process::silent(error, ending),
+        Failure::Timeout(_) | Failure::Broken(_) if !has_spoken => connection::silent(error),
+        Failure::Timeout(_) => process::hung(unanswered(), ending),
+        Failure::Broken(_) => {
+            unanswered().with_help(connection::KEEP_THE_STREAM).showing_all(last_words(ending))
+        }
+        Failure::Unreachable { cause, .. } => connection::unreachable(error, *cause),
+        Failure::Http(refusal) => match connection::refused(error, refusal, is_opening) {
+            Some(finding) => finding,
+            None if refusal.head.is_success() && is_explained => return,
+            None => unanswered()
+                .showing(connection::quote(refusal))
+                .with_help(connection::ANSWER_IN_JSON_RPC)
+                .showing_all(last_words(ending)),
+        },
+        Failure::Rejected(reply) => {
+            rejected(error, reply, stage).showing(reply.quote()).showing_all(last_words(ending))
+        }
+        Failure::NotSpoken(_) if stage == (Stage::Opening { exact: true }) => rule::COMMON_REVISION
+            .finding(format!("the revision that was asked for is not spoken: {error}"))
+            .about("revision"),
+        Failure::NotSpoken(_) => rule::COMMON_REVISION
+            .finding(format!("no revision is spoken by both sides: {error}"))
+            .about("revision")
+            .with_help(
+                "Have the server name a published revision, or upgrade seatrial if it names a newer one.",
+            ),
+        Failure::Unreadable if is_explained => return,
+        Failure::Unreadable => {
+            rule::WELL_FORMED.finding(error.to_string()).about(error.method()).showing_all(pending(error))
+        }
+        Failure::TooManyRounds => rule::INPUT_ROUNDS_LIMIT.finding(error.to_string()).about(error.method()),
+        // The passive rules report the first, and the second is nobody's fault.
+        Failure::OverLimit(_) | Failure::Unfinished(_) => return,
+    };
+    if is_opening && finding.rule.means_no_verdict() {
+        // Whatever else was seen is part of not starting, and is in the evidence.
+        *seen = Findings::default();
+    }
+    seen.add(finding);
+}
+
+fn rejected(error: &Error, reply: &Reply, stage: Stage) -> Finding {
+    let said = reply.message().describe_error().unwrap_or_default().to_lowercase();
+    let about_credentials = ["unauthorized", "unauthenticated", "authentication", "api key", "forbidden"]
+        .iter()
+        .any(|word| said.contains(word));
+    let rule = match error.method() {
+        _ if about_credentials => &rule::CREDENTIALS,
+        _ if matches!(reply.http_status, Some(404 | 405)) && stage == (Stage::Opening { exact: false }) => {
+            &rule::IS_MCP
+        }
+        "server/discover" => &rule::DISCOVER,
+        _ if stage == (Stage::Opening { exact: true }) => &rule::COMMON_REVISION,
+        _ if reply.message().error_code() == Some(code::UNSUPPORTED_REVISION) => &rule::COMMON_REVISION,
+        _ => &rule::INITIALIZE_RESULT,
+    };
+    rule.finding(error.to_string()).about(error.method())
+}
+
+/// The request that was waiting, as evidence.
+pub(crate) fn pending(error: &Error) -> Option<String> {
+    error
+        .request
+        .as_ref()
+        .filter(|sent| !sent.bytes.is_empty())
+        .map(|sent| format!("> {}", text::excerpt(&sent.bytes)))
+}

@@ -1,0 +1,46 @@
+//! JSON as hosts read it: with comments and trailing commas, and nothing else that is loose.
+
+use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged, parse_to_ast};
+
+use super::{Entry, Kind, Mistake, Node, Source};
+
+const AS_HOSTS_DO: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
+    let parsed = parse_to_ast(&source.text, &CollectOptions::default(), &AS_HOSTS_DO)
+        .map_err(|error| source.syntax_mistake(error.line_display(), "JSON", &error.kind().to_string()))?;
+    Ok(parsed.value.map_or(Node { line: 1, kind: Kind::Null }, |value| convert(source, value)))
+}
+
+fn convert(source: &Source, value: Value<'_>) -> Node {
+    let line = source.line_of(value.start());
+    let kind = match value {
+        Value::NullKeyword(_) => Kind::Null,
+        Value::StringLit(text) => Kind::Scalar(text.value.into_owned()),
+        Value::NumberLit(number) => Kind::Scalar(number.value.to_owned()),
+        Value::BooleanLit(flag) => Kind::Scalar(flag.value.to_string()),
+        Value::Array(list) => {
+            Kind::List(list.elements.into_iter().map(|item| convert(source, item)).collect())
+        }
+        Value::Object(map) => {
+            let entries = map.properties.into_iter().map(|property| Entry {
+                line: source.line_of(property.range.start),
+                key: property.name.into_string(),
+                value: convert(source, property.value),
+            });
+            Kind::Map(entries.collect())
+        }
+    };
+    Node { line, kind }
+}

@@ -1,0 +1,79 @@
+//! Reading the files that users write, into one kind of tree that remembers its lines.
+
+mod jsonc;
+mod node;
+mod source;
+mod toml;
+mod yaml;
+
+use std::fmt;
+
+use seatrial_wire::text::escape_line;
+
+pub use self::{
+    node::{Entry, Kind, Node},
+    source::{Source, read_bytes},
+};
+
+/// Something wrong in the command line or in one of the user's files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mistake {
+    /// `FILE` or `FILE:LINE`.
+    pub place: Option<String>,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { place: None, message: message.into() }
+    }
+
+    pub fn at(place: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { place: Some(place.into()), message: message.into() }
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{}: ", escape_line(place))?;
+        }
+        f.write_str(&escape_line(&self.message))
+    }
+}
+
+impl From<Mistake> for Vec<Mistake> {
+    fn from(mistake: Mistake) -> Self {
+        vec![mistake]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Yaml,
+    /// With comments and trailing commas.
+    Json,
+    Toml,
+}
+
+impl Source {
+    /// By its extension, or else by its first character.
+    pub fn syntax(&self) -> Syntax {
+        let extension = self.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match extension.as_str() {
+            "yaml" | "yml" => Syntax::Yaml,
+            "json" | "jsonc" => Syntax::Json,
+            "toml" => Syntax::Toml,
+            _ if self.text.trim_start().starts_with(['{', '/']) => Syntax::Json,
+            _ => Syntax::Yaml,
+        }
+    }
+
+    pub fn parse(&self) -> Result<Node, Mistake> {
+        match self.syntax() {
+            Syntax::Yaml => yaml::parse(self),
+            Syntax::Json => jsonc::parse(self),
+            Syntax::Toml => toml::parse(self),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Internal to seatrial: configuration, and the jobs that use the client. It emits events and never prints.
+
+pub mod arguments;
+pub mod check;
+pub mod config;
+mod diagnosis;
+pub mod files;
+mod run;
+pub mod selection;
+pub mod units;
+pub mod visit;
+
+pub use run::{Protocol, Run};

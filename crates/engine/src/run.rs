@@ -1,0 +1,84 @@
+//! What every job of one run shares.
+
+use std::sync::Arc;
+
+use seatrial_client::Client;
+use seatrial_report::{Listener, Outcome, ReportedFinding};
+use seatrial_rules::{Findings, Policy, Severity};
+use seatrial_wire::{Revision, mask::Mask};
+use tokio_util::sync::CancellationToken;
+
+use crate::selection::Selected;
+
+pub struct Run {
+    pub client: Arc<Client>,
+    pub policy: Policy,
+    pub mask: Arc<Mask>,
+    pub fail_on: Severity,
+    pub seed: u64,
+    pub listener: Listener,
+    /// Cancelled at the deadline, or on a signal.
+    pub stop: CancellationToken,
+}
+
+impl Run {
+    /// The findings as the user has chosen to see them, gravest first.
+    pub(crate) fn publish(&self, selected: &Selected, findings: Findings) -> Vec<ReportedFinding> {
+        let kept = findings.into_iter().filter_map(|finding| self.policy.apply(finding));
+        let reported = kept.map(|finding| {
+            let reproduce = selected.command_line(
+                "check",
+                finding.revisions.first().copied().filter(|_| finding.revisions.len() == 1),
+                &self.mask,
+            );
+            ReportedFinding::new(&finding, &selected.target.name, &reproduce, &self.mask)
+        });
+        let mut reported: Vec<_> = reported.collect();
+        reported.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        reported
+    }
+
+    pub(crate) fn outcome(&self, findings: &[ReportedFinding]) -> Outcome {
+        let outcomes = findings.iter().map(|finding| match seatrial_rules::catalogue::named(finding.rule) {
+            Some(rule) if rule.means_no_verdict() => Outcome::NoVerdict,
+            _ if finding.severity >= self.fail_on => Outcome::Failed,
+            _ => Outcome::Passed,
+        });
+        outcomes.max().unwrap_or_default()
+    }
+}
+
+/// The revisions to speak.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    /// The newest that the server speaks. `check` also tests the other era.
+    #[default]
+    Auto,
+    All,
+    Only(Revision),
+}
+
+impl std::str::FromStr for Protocol {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word {
+            "auto" => Ok(Self::Auto),
+            "all" => Ok(Self::All),
+            name => name
+                .parse()
+                .map(Self::Only)
+                .map_err(|known| format!("expected auto, all or a revision; {known}")),
+        }
+    }
+}
+
+impl Protocol {
+    /// The first session to open.
+    pub(crate) fn first(self) -> seatrial_client::Wanted {
+        match self {
+            Self::Only(revision) => seatrial_client::Wanted::Exactly(revision),
+            _ => seatrial_client::Wanted::Newest,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What an engine says while it runs. Engines never print.
+
+use std::sync::Arc;
+
+use seatrial_wire::Revision;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// A server is being started or connected to.
+    Opening {
+        server: &'a str,
+    },
+    Step {
+        server: &'a str,
+        revision: Revision,
+        name: &'a str,
+    },
+    Closing {
+        server: &'a str,
+    },
+}
+
+/// It runs on the engine's thread, so it must not block.
+pub type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;

@@ -1,0 +1,25 @@
+//! The few styles of terminal output. Text is always styled, and stripped on its way to anything but a terminal.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+use seatrial_rules::Severity;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const ACCENT: Style = AnsiColor::Cyan.on_default().bold();
+
+pub fn of(severity: Severity) -> Style {
+    match severity {
+        Severity::Error => BAD,
+        Severity::Warning => DOUBTFUL,
+        Severity::Note => ACCENT,
+    }
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}

@@ -1,0 +1,108 @@
+//! Which of the client's requests are open, and which were lately answered.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Instant,
+};
+
+use seatrial_wire::{Frame, Id, Message, Payload, Revision, message::meta, text};
+use serde_json::Value;
+
+/// Requests that are never answered must not fill memory.
+const MAX_OPEN: usize = 200_000;
+const ANSWERS_REMEMBERED: usize = 1024;
+/// Enough of a request to quote it.
+const QUOTED_BYTES: usize = 2048;
+
+pub(super) struct Asked {
+    pub method: String,
+    /// The tool, prompt or resource that it names.
+    pub name: Option<String>,
+    pub cursor: Option<Value>,
+    /// The revision in its `_meta`.
+    pub stateless: Option<Revision>,
+    /// Sent to find out the era, so the server may make of it what it likes.
+    pub is_probe: bool,
+    /// The client asked for a task, or said that it can handle one.
+    pub accepts_task: bool,
+    /// The client broke the rules, and may get an error that names no request.
+    pub is_invalid: bool,
+    at: Instant,
+    sent: Payload,
+}
+
+impl Asked {
+    pub fn new(request: Message<'_>, frame: &Frame, stateless: Option<Revision>, is_probe: bool) -> Self {
+        let (params, bytes) = (request.params(), &frame.payload.bytes);
+        let extensions = &params["_meta"][meta::CLIENT_CAPABILITIES]["extensions"];
+        Self {
+            method: request.method().to_owned(),
+            name: params["name"].as_str().or_else(|| params["uri"].as_str()).map(str::to_owned),
+            cursor: params.get("cursor").cloned(),
+            stateless,
+            is_probe,
+            accepts_task: params.get("task").is_some() || extensions.get(meta::TASKS_EXTENSION).is_some(),
+            is_invalid: request.0.get("params").is_some_and(|params| !params.is_object()),
+            at: frame.at,
+            sent: Payload::opaque(bytes.slice(..bytes.len().min(QUOTED_BYTES))),
+        }
+    }
+
+    pub fn subject(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.method)
+    }
+
+    pub fn quote(&self) -> String {
+        format!("> {}", text::excerpt(&self.sent.bytes))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    open: HashMap<Id, Asked>,
+    /// With whether the answer may only have been a logged copy of the real one.
+    answered: VecDeque<(Id, bool)>,
+    /// Open requests have been forgotten, so an unknown id proves nothing.
+    pub overflowed: bool,
+    /// Quoted, until a later request has been answered.
+    pub last_notification: Option<String>,
+}
+
+impl Ledger {
+    pub fn open(&mut self, id: Id, asked: Asked) {
+        if self.open.len() >= MAX_OPEN {
+            self.open.clear();
+            self.overflowed = true;
+        }
+        self.open.insert(id, asked);
+    }
+
+    pub fn get(&self, id: &Id) -> Option<&Asked> {
+        self.open.get(id)
+    }
+
+    pub fn any_open(&self, test: impl Fn(&Asked) -> bool) -> bool {
+        self.open.values().any(test)
+    }
+
+    pub fn answer(&mut self, id: &Id, provisionally: bool) -> Option<Asked> {
+        let (id, asked) = self.open.remove_entry(id)?;
+        if self.answered.len() == ANSWERS_REMEMBERED {
+            self.answered.pop_front();
+        }
+        self.answered.push_back((id, provisionally));
+        Some(asked)
+    }
+
+    /// Closes a request that the server was entitled to refuse without naming it. Returns whether there was one.
+    pub fn excuse_anonymous_error(&mut self) -> bool {
+        let excusable = self.open.iter().filter(|(_, asked)| asked.is_probe || asked.is_invalid);
+        let id = excusable.min_by_key(|(_, asked)| asked.at).map(|(id, _)| id.clone());
+        id.and_then(|id| self.answer(&id, true)).is_some()
+    }
+
+    /// `Some(provisionally)` if the request was answered before.
+    pub fn earlier_answer(&self, id: &Id) -> Option<bool> {
+        self.answered.iter().rfind(|(answered, _)| answered == id).map(|(_, provisionally)| *provisionally)
+    }
+}

@@ -1,0 +1,167 @@
+//! The passive rules. They learn all that they know from the frames, so they can judge any client's traffic.
+
+mod framing;
+mod ledger;
+mod lists;
+mod responses;
+mod results;
+mod tools;
+mod unprompted;
+
+use std::{collections::HashSet, mem, sync::Arc};
+
+use parking_lot::Mutex;
+use seatrial_wire::{
+    Closing, ConnectionInfo, Direction, Frame, Id, Message, Observer, Revision, Tap, Transport,
+    message::{Kind, meta},
+};
+use serde_json::Value;
+
+use self::{
+    ledger::{Asked, Ledger},
+    lists::Listings,
+};
+use crate::{
+    catalogue as rule,
+    finding::{Finding, Findings},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Messages and their shapes.
+    Messages,
+    /// Also validates tools' schemas, which takes milliseconds that a single call should not pay.
+    Definitions,
+}
+
+/// Watches the connections to one server, and collects what it finds.
+#[derive(Clone)]
+pub struct Passive {
+    depth: Depth,
+    findings: Arc<Mutex<Findings>>,
+}
+
+impl Passive {
+    pub fn new(depth: Depth) -> Self {
+        Self { depth, findings: Arc::default() }
+    }
+
+    pub fn take_findings(&self) -> Findings {
+        mem::take(&mut self.findings.lock())
+    }
+}
+
+impl Observer for Passive {
+    fn opened(&self, connection: &ConnectionInfo) -> Box<dyn Tap> {
+        Box::new(Watcher {
+            passive: self.clone(),
+            held: Some(Findings::default()),
+            transport: connection.transport,
+            revision: None,
+            ledger: Ledger::default(),
+            listings: Listings::default(),
+            server_capabilities: Value::Null,
+            client_capabilities: Value::Null,
+            initialized: false,
+            server_request_ids: HashSet::new(),
+        })
+    }
+}
+
+struct Watcher {
+    passive: Passive,
+    /// Findings wait here until it is known that the connection did more than find out the era.
+    held: Option<Findings>,
+    transport: Transport,
+    /// `None` until the server has agreed to one.
+    revision: Option<Revision>,
+    ledger: Ledger,
+    listings: Listings,
+    server_capabilities: Value,
+    client_capabilities: Value,
+    initialized: bool,
+    server_request_ids: HashSet<Id>,
+}
+
+impl Tap for Watcher {
+    fn frame(&mut self, frame: &Frame) {
+        if frame.direction == Direction::ToServer {
+            return frame.payload.messages().for_each(|message| self.note_sent(message, frame));
+        }
+        if !self.judge_framing(frame) {
+            return;
+        }
+        for message in frame.payload.messages() {
+            match message.kind() {
+                Kind::Response => self.judge_response(message, frame),
+                Kind::Request => self.judge_request(message, frame),
+                Kind::Notification => self.judge_notification(message, frame),
+            }
+        }
+    }
+
+    fn settled(&mut self, _transport: Transport, revision: Revision) {
+        self.revision = Some(revision);
+        self.release();
+    }
+
+    fn closed(&mut self, closing: &Closing) {
+        if !closing.dismissed {
+            self.release();
+        }
+    }
+}
+
+impl Watcher {
+    fn note_sent(&mut self, message: Message<'_>, frame: &Frame) {
+        match (message.kind(), message.id()) {
+            (Kind::Request, Some(id)) => {
+                let params = message.params();
+                let stateless = params["_meta"][meta::REVISION].as_str().and_then(Revision::named);
+                if message.method() == "initialize" {
+                    self.client_capabilities = params["capabilities"].clone();
+                    self.initialized = false;
+                    self.server_request_ids.clear();
+                }
+                let is_probe =
+                    self.revision.is_none() && matches!(message.method(), "server/discover" | "ping");
+                self.ledger.open(id, Asked::new(message, frame, stateless, is_probe));
+            }
+            (Kind::Notification, _) => {
+                self.initialized |= message.method() == "notifications/initialized";
+                self.ledger.last_notification = Some(frame.quote());
+            }
+            _ => {}
+        }
+    }
+
+    fn judge_version_field(&mut self, message: Message<'_>, frame: &Frame) {
+        if message.0["jsonrpc"] != "2.0" {
+            let finding = rule::VERSION_FIELD.finding("a message lacks \"jsonrpc\": \"2.0\"");
+            self.report(finding.about("jsonrpc").showing(frame.quote()));
+        }
+    }
+
+    /// Drops a finding whose rule does not bind this revision, and softens one that has an `-early` twin.
+    fn report(&mut self, mut finding: Finding) {
+        if let Some(revision) = self.revision {
+            let Some(binding) = finding.rule.as_of(revision) else { return };
+            finding.rule = binding;
+            finding = finding.at_most(binding.severity).in_revision(Some(revision));
+        }
+        match &mut self.held {
+            Some(held) => held.add(finding),
+            None => self.passive.findings.lock().add(finding),
+        }
+    }
+
+    fn report_all(&mut self, findings: Vec<Finding>) {
+        findings.into_iter().for_each(|finding| self.report(finding));
+    }
+
+    fn release(&mut self) {
+        for finding in self.held.take().into_iter().flatten() {
+            self.report(finding);
+        }
+    }
+}

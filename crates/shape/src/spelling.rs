@@ -1,0 +1,33 @@
+//! Guessing what a mistyped name was meant to be.
+
+/// Longer names are not typed by hand, and comparing them is quadratic.
+const LONGEST_NAME: usize = 200;
+
+/// The known name that `typed` is a slip of the fingers away from, if any.
+pub fn typo_of<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = fold(typed);
+    let allowed = (typed.chars().count() / 3).clamp(1, 3);
+    let candidates = known.into_iter().filter(|name| name.len().max(typed.len()) <= LONGEST_NAME);
+    let distances = candidates.map(|name| (strsim::osa_distance(&typed, &fold(name)), name));
+    distances
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
+
+/// As [`typo_of`], or else the shortest known name that holds `typed`.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let part = fold(typed);
+    let holders = known.clone().into_iter().filter(|name| part.len() >= 3 && fold(name).contains(&part));
+    typo_of(typed, known).or_else(|| holders.min_by_key(|name| name.len()))
+}
+
+/// `; did you mean `x`?`, or nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> String {
+    nearest(typed, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// `startTimeout`, `start-timeout` and `start_timeout` are one name.
+fn fold(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_'], "")
+}

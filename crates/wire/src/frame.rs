@@ -1,0 +1,167 @@
+//! Frames, and those who watch them go by.
+
+use std::{fmt, sync::Arc, time::Instant};
+
+use serde::Serialize;
+
+use crate::{message::Id, payload::Payload, revision::Revision, sse};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Stdio,
+    /// Streamable HTTP.
+    Http,
+    /// The old HTTP+SSE.
+    Sse,
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Stdio => "stdio",
+            Self::Http => "Streamable HTTP",
+            Self::Sse => "HTTP+SSE",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    ToServer,
+    FromServer,
+}
+
+/// What an HTTP request was for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Request(Id),
+    /// A notification, or our response to the server's request.
+    OneWay,
+    /// A GET that picks up the broken stream of this request.
+    Resume(Id),
+    /// A GET for messages that belong to no request.
+    Listen,
+    EndSession,
+}
+
+impl Purpose {
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Request(_) | Self::OneWay => "POST",
+            Self::Resume(_) | Self::Listen => "GET",
+            Self::EndSession => "DELETE",
+        }
+    }
+
+    /// The request whose response is due in the reply.
+    pub fn awaited(&self) -> Option<&Id> {
+        match self {
+            Self::Request(id) | Self::Resume(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// The head of an HTTP request or response.
+#[derive(Clone, Debug)]
+pub struct HttpHead {
+    /// The same for a request and its response.
+    pub exchange: u64,
+    pub purpose: Purpose,
+    pub url: String,
+    /// `None` in a request.
+    pub status: Option<u16>,
+    /// With names in lower case.
+    pub headers: Vec<(String, String)>,
+}
+
+impl HttpHead {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self.status, Some(200..300))
+    }
+
+    pub fn has_media_type(&self, wanted: &str) -> bool {
+        let declared = self.header("content-type").and_then(|value| value.split(';').next());
+        declared.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(wanted))
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.has_media_type("text/event-stream")
+    }
+}
+
+impl fmt::Display for HttpHead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.status, self.header("content-type")) {
+            (None, _) => write!(f, "{} {}", self.purpose.method(), self.url),
+            (Some(status), None) => write!(f, "HTTP {status}"),
+            (Some(status), Some(media_type)) => write!(f, "HTTP {status} ({media_type})"),
+        }
+    }
+}
+
+/// One line, body or event, valid or not. An event stream gives a frame for its head, then one for each event.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub at: Instant,
+    pub direction: Direction,
+    pub payload: Payload,
+    pub http: Option<Arc<HttpHead>>,
+    pub event: Option<sse::Fields>,
+}
+
+impl Frame {
+    pub fn new(direction: Direction, payload: Payload, http: Option<Arc<HttpHead>>) -> Self {
+        Self { at: Instant::now(), direction, payload, http, event: None }
+    }
+
+    /// One line of evidence: `< HTTP 200 (application/json) {"jsonrpc":…`
+    pub fn quote(&self) -> String {
+        let arrow = if self.direction == Direction::ToServer { '>' } else { '<' };
+        let body = crate::text::excerpt(&self.payload.bytes);
+        match self.http.as_deref().filter(|head| head.status.is_some() && self.event.is_none()) {
+            Some(head) => format!("{arrow} {head} {body}").trim_end().to_owned(),
+            None => format!("{arrow} {body}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ConnectionInfo {
+    /// Unique within a run.
+    pub number: u64,
+    pub server: String,
+    /// The transport tried first.
+    pub transport: Transport,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Closing {
+    /// How the process ended, where there was one.
+    pub exit: Option<String>,
+    /// The connection only served to find out the server's era. Nothing on it is held against the server.
+    pub dismissed: bool,
+}
+
+/// Watches every connection of a run.
+pub trait Observer: Send + Sync {
+    fn opened(&self, connection: &ConnectionInfo) -> Box<dyn Tap>;
+}
+
+/// Watches one connection. Its methods run on the I/O path, so they must not block.
+pub trait Tap: Send {
+    fn frame(&mut self, frame: &Frame);
+
+    /// A line of the server's log.
+    fn stderr(&mut self, _line: &[u8]) {}
+
+    /// The opening exchange is over.
+    fn settled(&mut self, _transport: Transport, _revision: Revision) {}
+
+    fn closed(&mut self, _closing: &Closing) {}
+}

@@ -1,0 +1,21 @@
+//! Internal to seatrial: what MCP looks like on the wire. No I/O.
+
+pub mod frame;
+pub mod headers;
+pub mod json;
+pub mod lines;
+pub mod listing;
+pub mod mask;
+pub mod message;
+pub mod opening;
+pub mod payload;
+pub mod recording;
+pub mod revision;
+pub mod sse;
+pub mod text;
+
+pub use frame::{Closing, ConnectionInfo, Direction, Frame, HttpHead, Observer, Tap, Transport};
+pub use listing::ListKind;
+pub use message::{Id, Message};
+pub use payload::{Flaw, Payload};
+pub use revision::{Era, Revision};

@@ -1,0 +1,89 @@
+//! Turning other people's bytes, and our own numbers, into short text.
+
+use std::{borrow::Cow, fmt::Write, time::Duration};
+
+/// Marks every cut, which lets the mask recognise a secret that was cut in two.
+pub const ELLIPSIS: char = '…';
+const EXCERPT_CHARS: usize = 300;
+
+pub fn clip(text: &str, most_chars: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most_chars) {
+        Some((end, _)) => format!("{}{ELLIPSIS}", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// The bytes as text, with `\xFF` for what is not UTF-8.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02X}");
+        }
+    }
+    text
+}
+
+/// The start of some bytes, for evidence.
+pub fn excerpt(bytes: &[u8]) -> String {
+    clip(&decode(&bytes[..bytes.len().min(EXCERPT_CHARS * 4 + 4)]), EXCERPT_CHARS).into_owned()
+}
+
+/// Safe to print as part of one terminal line.
+pub fn escape_line(text: &str) -> Cow<'_, str> {
+    escape(text, &[])
+}
+
+/// Safe to print as a block of terminal lines.
+pub fn escape_block(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned()
+}
+
+fn escape<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
+    let unsafe_char = |c: char| {
+        let reorders = matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+        (c.is_control() || reorders || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}'))
+            && !allowed.contains(&c)
+    };
+    if !text.contains(unsafe_char) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 16);
+    for c in text.chars() {
+        let _ = match c {
+            _ if !unsafe_char(c) => escaped.write_char(c),
+            '\n' | '\r' | '\t' => write!(escaped, "{}", c.escape_default()),
+            // JSON's spelling, so that escaped JSON is still the same JSON.
+            _ => write!(escaped, "\\u{:04x}", u32::from(c)),
+        };
+    }
+    escaped.into()
+}
+
+/// `1 tool`, `2 tools`
+pub fn count(number: usize, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+pub fn size(bytes: usize) -> String {
+    let scaled =
+        |unit: usize, name: &str| format!("{} {name}", (bytes as f64 / unit as f64 * 10.0).round() / 10.0);
+    match bytes {
+        0..1024 => count(bytes, "byte"),
+        1024..0x10_0000 => scaled(1 << 10, "KiB"),
+        _ => scaled(1 << 20, "MiB"),
+    }
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_millis() {
+        short @ 0..1000 => format!("{short} ms"),
+        _ => format!("{} s", (time.as_secs_f64() * 10.0).round() / 10.0),
+    }
+}
