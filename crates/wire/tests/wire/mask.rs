@@ -1,0 +1,70 @@
+use proptest::prelude::*;
+use seatrial_wire::{
+    mask::{Mask, sounds_secret},
+    text,
+};
+use serde_json::json;
+
+use crate::seeded;
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_secret_is_gone_from_text_and_from_json_text(secret in "[A-Z\"\\\\é/ ]{6,20}", around in "[a-z]{0,10}") {
+        let mut mask = Mask::default();
+        mask.add(&secret);
+        let said = format!("{around}{secret}{around}");
+        prop_assert_eq!(mask.text(&said), format!("{around}***{around}"));
+        prop_assert_eq!(mask.json(&json!([said])), Some(json!([format!("{around}***{around}")])));
+    }
+
+    #[test]
+    fn a_cut_shows_no_more_than_three_characters_of_a_secret(cut in 0..30_usize) {
+        let mut mask = Mask::default();
+        mask.add("ABCDEFGHIJKLMNOPQRST");
+        prop_assert!(!mask.text(&text::clip("key: ABCDEFGHIJKLMNOPQRST.", cut)).contains("ABCD"));
+    }
+}
+
+#[test]
+fn secrets_are_found_in_commands_and_urls() {
+    let words = [
+        "server",
+        "--api-key",
+        "first-one",
+        "--token=second-one",
+        "postgres://ada:third%40one@db/x",
+        "-H",
+        "Authorization: Bearer fourth-one",
+    ];
+    let mut mask = Mask::default();
+    mask.add_command(&words.map(str::to_owned));
+    mask.add_url("https://example.com/mcp?api_key=fifth-one&page=number-six");
+    assert_eq!(
+        mask.text("first-one second-one third@one fourth-one fifth-one number-six server"),
+        "*** *** *** *** *** number-six server"
+    );
+}
+
+#[test]
+fn names_that_only_point_at_a_secret_are_not_secret() {
+    for name in ["GITHUB_TOKEN", "x-api-key", "apiKey", "DB_PASSWORD", "AWS_SECRET_ACCESS_KEY", "Cookie"] {
+        assert!(sounds_secret(name), "{name}");
+    }
+    for name in ["PATH", "TOKEN_FILE", "SSH_AUTH_SOCK", "GIT_AUTHOR_NAME", "KEYBOARD", "www-authenticate"] {
+        assert!(!sounds_secret(name), "{name}");
+    }
+}
+
+#[test]
+fn json_is_masked_by_key_and_by_the_shape_of_a_token() {
+    let mask = Mask::default();
+    let harmless = json!({"progressToken": "abcdef", "properties": {"password": {"type": "string"}}, "note": "Send a Bearer token."});
+    assert_eq!(mask.json(&harmless), None);
+    let token = format!("ghp_{}", "a1".repeat(18));
+    assert_eq!(
+        mask.json(&json!({"client_secret": "x", "text": format!("use {token}!")})),
+        Some(json!({"client_secret": "***", "text": "use ghp_***!"}))
+    );
+}
