@@ -62,3 +62,10 @@ pub struct Server {
     pub target: Arc<Target>,
     pub(crate) habits: Arc<Habits>,
 }
+
+impl Server {
+    /// The same server, for a run whose lessons are not to be kept.
+    pub fn on_trial(&self) -> Self {
+        Self { habits: Arc::new(self.habits.copy()), ..self.clone() }
+    }
+}

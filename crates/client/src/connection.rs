@@ -134,6 +134,7 @@ impl Connection {
 
     /// Sends a request whose answer is of no interest, from where nothing can be awaited.
     pub fn send_and_forget(&self, request: Request) {
+        self.exchange.abandon(&request.id, false);
         match &self.link {
             Link::Stdio(stdio) => stdio.send(request.payload),
             Link::Http(http) => http.request_soon(request),

@@ -40,6 +40,8 @@ struct State {
     progress: HashMap<Id, Listener>,
     listeners: HashMap<Id, Listener>,
     ended: Option<Failure>,
+    /// Some request has been left to itself, so a response that nobody waits for may be a proper one.
+    has_unawaited: bool,
     record: Record,
     people_asked: usize,
     paused_since: Option<Instant>,
@@ -106,6 +108,7 @@ impl Exchange {
     pub fn abandon(&self, id: &Id, counts: bool) -> bool {
         let mut state = self.state.lock();
         let was_waiting = state.waiting.remove(id).is_some();
+        state.has_unawaited = true;
         state.record.abandoned += u64::from(was_waiting && counts);
         was_waiting
     }
@@ -212,7 +215,7 @@ impl Exchange {
         }
         let was_issued = id.as_ref().and_then(integer_of).is_some_and(|id| (1..=state.last_id).contains(&id));
         // A late answer to a request that we gave up on is legal.
-        if purpose == Some(&Purpose::OneWay) || was_issued && state.record.abandoned > 0 {
+        if purpose == Some(&Purpose::OneWay) || was_issued && state.has_unawaited {
             return;
         }
         state.record.doubts += 1;

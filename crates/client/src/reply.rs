@@ -44,7 +44,7 @@ impl Reply {
     pub fn quote(&self) -> String {
         match &self.bytes {
             Some(bytes) => format!("< {}", text::excerpt(bytes)),
-            None => format!("< {}", text::excerpt(self.json.to_string().as_bytes())),
+            None => format!("< {}", text::json_excerpt(&self.json)),
         }
     }
 

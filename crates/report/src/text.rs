@@ -80,7 +80,9 @@ pub fn render_finding(finding: &ReportedFinding) -> String {
     let is_evident = |subject: &String| {
         finding.message.contains(subject) || finding.evidence.iter().any(|line| line.starts_with(subject))
     };
-    if !finding.subjects.iter().all(is_evident) {
+    // A lone subject that is no method only names the rule's topic again.
+    let is_telling = finding.subjects.len() > 1 || finding.subject.contains('/');
+    if is_telling && !finding.subjects.iter().all(is_evident) {
         lines.push(format!("  {} {}", paint(DIM, "in:"), escape_line(&finding.subject)));
     }
     lines.extend(finding.evidence.iter().map(|line| format!("  {} {}", paint(DIM, "|"), escape_line(line))));

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Instant};
 
 use serde::Serialize;
 
-use crate::{message::Id, payload::Payload, revision::Revision, sse};
+use crate::{message::Id, payload::Payload, revision::Revision, sse, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -123,7 +123,14 @@ impl Frame {
     /// One line of evidence: `< HTTP 200 (application/json) {"jsonrpc":…`
     pub fn quote(&self) -> String {
         let arrow = if self.direction == Direction::ToServer { '>' } else { '<' };
-        let body = crate::text::excerpt(&self.payload.bytes);
+        let body = match &self.payload {
+            Payload { bytes, json: Some(json), flaw: None }
+                if bytes.len() > text::EXCERPT_CHARS && json.is_object() =>
+            {
+                text::outline(json)
+            }
+            payload => text::excerpt(&payload.bytes),
+        };
         match self.http.as_deref().filter(|head| head.status.is_some() && self.event.is_none()) {
             Some(head) => format!("{arrow} {head} {body}").trim_end().to_owned(),
             None => format!("{arrow} {body}"),

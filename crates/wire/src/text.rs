@@ -2,9 +2,11 @@
 
 use std::{borrow::Cow, fmt::Write, time::Duration};
 
+use serde_json::Value;
+
 /// Marks every cut, which lets the mask recognise a secret that was cut in two.
 pub const ELLIPSIS: char = '…';
-const EXCERPT_CHARS: usize = 300;
+pub const EXCERPT_CHARS: usize = 300;
 
 pub fn clip(text: &str, most_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most_chars) {
@@ -28,6 +30,36 @@ pub fn decode(bytes: &[u8]) -> String {
 /// The start of some bytes, for evidence.
 pub fn excerpt(bytes: &[u8]) -> String {
     clip(&decode(&bytes[..bytes.len().min(EXCERPT_CHARS * 4 + 4)]), EXCERPT_CHARS).into_owned()
+}
+
+/// The start of a value's JSON, without writing out the rest of a huge one.
+pub fn json_excerpt(value: &Value) -> String {
+    let mut start = std::io::Cursor::new([0; EXCERPT_CHARS * 4 + 4]);
+    let _ = serde_json::to_writer(&mut start, value);
+    excerpt(&start.get_ref()[..start.position() as usize])
+}
+
+/// A message that is too long to quote, with its envelope and the top of its result whole, and the rest folded.
+pub fn outline(message: &Value) -> String {
+    fn fold(value: &Value, levels: usize) -> String {
+        match value {
+            Value::Object(members) if levels > 0 => {
+                let member = |(key, inner): (&String, _)| {
+                    format!("{}:{}", Value::from(clip(key, 60)), fold(inner, levels - 1))
+                };
+                let rest = (members.len() > 12).then(|| ELLIPSIS.to_string());
+                format!(
+                    "{{{}}}",
+                    members.iter().take(12).map(member).chain(rest).collect::<Vec<_>>().join(",")
+                )
+            }
+            Value::Object(members) if !members.is_empty() => format!("{{{ELLIPSIS}}}"),
+            Value::Array(items) if !items.is_empty() => format!("[{ELLIPSIS}]"),
+            Value::String(text) => Value::from(clip(text, 150)).to_string(),
+            other => other.to_string(),
+        }
+    }
+    clip(&fold(message, 2), EXCERPT_CHARS * 2).into_owned()
 }
 
 /// Safe to print as part of one terminal line.

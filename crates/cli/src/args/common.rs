@@ -55,7 +55,7 @@ pub struct Common {
     #[arg(long, value_name = "FILE", help_heading = "Server")]
     ca_cert: Vec<String>,
     /// The server's program and its arguments, run without a shell
-    #[arg(last = true, value_name = "COMMAND")]
+    #[arg(last = true, value_name = "COMMAND", help_heading = "Server")]
     command: Vec<String>,
 
     /// For one request: 500ms, 2s, 1m, or seconds [default: 30s]

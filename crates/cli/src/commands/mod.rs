@@ -14,6 +14,7 @@ use self::fetch::Kind;
 use crate::{
     args::{Cli, Command},
     exit::Exit,
+    interruption::Cause,
     output::Console,
 };
 
@@ -39,10 +40,17 @@ pub async fn run(command: Command, console: Console) -> Exit {
         mistakes.iter().for_each(|mistake| console.error(&mistake.to_string()));
         Exit::MISTAKE
     });
-    let Err(error) = console.flush().await else { return exit };
-    console.error(&format!("stdout cannot be written: {error}"));
-    let _ = console.flush().await;
-    if exit == Exit::PASSED { Exit::MISTAKE } else { exit }
+    match (console.flush().await, console.interruption.cause()) {
+        (Ok(()), _) => exit,
+        (Err(_), Some(Cause::Signal(number))) => Exit::signalled(number),
+        (Err(_), Some(Cause::Deadline(_))) if exit == Exit::PASSED => Exit::NO_VERDICT,
+        (Err(_), Some(Cause::Deadline(_))) => exit,
+        (Err(error), None) => {
+            console.error(&format!("stdout cannot be written: {error}"));
+            let _ = console.flush().await;
+            if exit == Exit::PASSED { Exit::MISTAKE } else { exit }
+        }
+    }
 }
 
 /// For a word that the command has no place for, which is usually a server named in the wrong way.

@@ -29,8 +29,14 @@ pub async fn run(Send { mut words, args, notify, answers, mut common }: Send, co
     errand
         .on_each(async |_, _, session| {
             if notify || method.starts_with("notifications/") {
-                session.notify(method, params.clone()).await?;
-                return Ok(Outcome::Passed);
+                return match session.notify(method, params.clone()).await {
+                    // That is how a server may decline one, so it is no finding.
+                    Err(error) if matches!(&error.failure, Failure::Http(refusal) if matches!(refusal.status(), 400 | 404)) => {
+                        console.error(&error.to_string());
+                        Ok(Outcome::Failed)
+                    }
+                    sent => Ok(sent.map(|()| Outcome::Passed)?),
+                };
             }
             let reply = match session.request(method, params.clone()).await {
                 // It is meant to stay open, so the timeout is only how long we listen.

@@ -161,10 +161,12 @@ impl Console {
     /// Waits for a slow reader of the results, such as a pager, but not past a deadline or a signal.
     pub async fn flush(&self) -> io::Result<()> {
         self.say(String::new());
-        if self.interruption.token.run_until_cancelled(self.out.sink.drain(Duration::MAX)).await.is_none() {
-            self.out.sink.drain(LAST_CHANCE).await;
-        }
+        let patiently = self.interruption.token.run_until_cancelled(self.out.sink.drain(Duration::MAX));
+        let delivered = patiently.await.is_some() || self.out.sink.drain(LAST_CHANCE).await;
         self.err.sink.drain(LAST_CHANCE).await;
+        if !delivered {
+            return Err(ErrorKind::TimedOut.into());
+        }
         // A reader that has had enough, such as `head`, is no error.
         self.out.sink.take_error().filter(|error| error.kind() != ErrorKind::BrokenPipe).map_or(Ok(()), Err)
     }

@@ -137,7 +137,7 @@ impl Http {
         let payload = timeout(FAREWELL, response.body()).await.unwrap_or(Ok(Payload::default()))?;
         let refusal = Refusal { head: head.clone(), body: payload.bytes.clone() };
         self.exchange.observe(&Frame::new(Direction::FromServer, payload, Some(head)));
-        if refusal.wants_credentials() { Err(Failure::Http(refusal)) } else { Ok(()) }
+        if refusal.head.is_success() { Ok(()) } else { Err(Failure::Http(refusal)) }
     }
 
     pub fn one_way_soon(self: &Arc<Self>, payload: Payload) {

@@ -28,6 +28,18 @@ pub(crate) struct Habits {
     leaves_children: AtomicBool,
 }
 
+impl Habits {
+    fn all(&self) -> [bool; 3] {
+        [&self.ignores_end_of_input, &self.ignores_sigterm, &self.leaves_children]
+            .map(|habit| habit.load(Relaxed))
+    }
+
+    pub fn copy(&self) -> Self {
+        let [ignores_end_of_input, ignores_sigterm, leaves_children] = self.all().map(AtomicBool::new);
+        Self { ignores_end_of_input, ignores_sigterm, leaves_children }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct ProcessEnding {
     pub exit: Option<Exit>,
@@ -35,6 +47,8 @@ pub struct ProcessEnding {
     pub died: bool,
     /// The end of its stderr; for a server that speaks HTTP, of its stdout too.
     pub log: String,
+    /// A wait was left out, because the server has ignored it before.
+    pub hurried: bool,
     /// It was idle, and asked to stop in the usual way, so the three fields below are its own doing.
     pub judged: bool,
     pub ignored_end_of_input: bool,
@@ -47,7 +61,8 @@ pub struct ProcessEnding {
 
 impl Process {
     pub async fn stop(mut self, died: bool, idle: bool) -> ProcessEnding {
-        let mut ending = ProcessEnding { died, judged: idle && !died, ..ProcessEnding::default() };
+        let hurried = self.habits.all().contains(&true);
+        let mut ending = ProcessEnding { died, hurried, judged: idle && !died, ..ProcessEnding::default() };
         drop(self.tree.stdin.take());
         if self.speaks_stdio && !self.habits.ignores_end_of_input.load(Relaxed) {
             ending.ignored_end_of_input = !self.await_exit(self.stop_timeout).await;

@@ -156,7 +156,11 @@ async fn finish(
     if let Link::Http(http) = &connection.link {
         http.set_revision(dialect.revision);
     }
-    dialect.notify(connection, "notifications/initialized", Value::Null).await?;
+    match dialect.notify(connection, "notifications/initialized", Value::Null).await {
+        // A server may refuse a notification, and the next request will show whether that matters.
+        Err(Error { failure: Failure::Http(refusal), .. }) if !refusal.wants_credentials() => {}
+        sent => sent?,
+    }
     if let Link::Http(http) = &connection.link
         && http.transport() == Transport::Http
     {

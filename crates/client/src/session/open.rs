@@ -203,6 +203,9 @@ impl Opener<'_> {
                 }
             },
             Some(Err(error)) if is_final(&error.failure) => return Next::Report(error),
+            Some(Err(Error { failure: Failure::Gone, .. })) => {
+                Fallback::because("it ends after server/discover".into())
+            }
             Some(Err(error)) => Fallback::because(error.to_string()),
         };
         let is_ours = self.server.target.launch.is_some();

@@ -1,8 +1,8 @@
 //! Waiting for a task, in either of its two designs.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use seatrial_wire::Revision;
+use seatrial_wire::{Message, Revision};
 use serde_json::{Value, json};
 
 use super::{CallOptions, MAX_INPUT_ROUNDS, Session};
@@ -46,6 +46,15 @@ impl Session {
         let state = &created.result()["task"];
         let Some(task) = handle(state) else { return Ok(created) };
         report_status(state, options);
+        let (watched, options) = (task.clone(), options.clone());
+        let on_status = move |notification: Message<'_>| {
+            if notification.method() == "notifications/tasks/status"
+                && handle(notification.params()).as_ref() == Some(&watched)
+            {
+                report_status(notification.params(), &options);
+            }
+        };
+        let _statuses = self.connection.exchange.listen(false, Arc::new(on_status));
         let can_cancel = self.hello.capabilities["tasks"]["cancel"].is_object();
         let mut unfinished = Unfinished { session: self, task: can_cancel.then(|| task.clone()) };
         let reply = self.exchange("tasks/result", task, budget).await?;

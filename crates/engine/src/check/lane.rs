@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
-use seatrial_client::{Failure, OpenOptions, Session, Unopened, Wanted};
+use seatrial_client::{Failure, OpenOptions, Server, Session, Unopened, Wanted};
 use seatrial_report::{Case, Event, Status, Tested};
 use seatrial_rules::{Depth, Finding, Findings, Passive, Severity, catalogue as rule};
 use seatrial_wire::{Revision, Transport, text};
@@ -33,7 +33,8 @@ pub(super) struct Lane {
     finished: bool,
     /// It ran beside another copy of the server.
     overlapped: bool,
-    has_verdict: bool,
+    pub has_verdict: bool,
+    pub start_took: Duration,
 }
 
 pub(super) struct Results {
@@ -58,6 +59,7 @@ impl Lane {
             finished: false,
             overlapped: false,
             has_verdict: true,
+            start_took: Duration::ZERO,
         }
     }
 
@@ -70,17 +72,26 @@ impl Lane {
         self.finished && !(self.overlapped && self.findings.iter().any(could_be_contention))
     }
 
+    /// Drops the doubtful findings that `alone` has shown already, since they need no second proof.
+    pub fn forget_doubts_known_from(&mut self, alone: &Self) {
+        let is_known = |finding: &Finding| alone.findings.has(finding.rule);
+        self.findings.retain(|finding| !(could_be_contention(finding) && is_known(finding)));
+    }
+
     pub async fn run(&mut self, subject: &Subject<'_>, overlapped: bool) {
         self.overlapped = overlapped;
-        if let Some(session) = self.open(subject).await {
-            self.survey(subject, session, overlapped).await;
+        let server = if overlapped { subject.server.on_trial() } else { subject.server.clone() };
+        let started = Instant::now();
+        if let Some(session) = self.open(subject, &server).await {
+            self.start_took = started.elapsed();
+            self.survey(subject, &server, session).await;
         }
     }
 
-    pub async fn open(&mut self, subject: &Subject<'_>) -> Option<Session> {
-        (subject.run.listener)(Event::Opening { server: &subject.server.target.name });
+    async fn open(&mut self, subject: &Subject<'_>, server: &Server) -> Option<Session> {
+        (subject.run.listener)(Event::Opening { server: &server.target.name });
         self.current = Some(("opening".into(), Instant::now()));
-        match subject.server.open(&self.options(self.wanted)).await {
+        match server.open(&self.options(self.wanted)).await {
             Ok(session) => {
                 self.meet(&session, subject.run.seed);
                 Some(session)
@@ -140,6 +151,7 @@ impl Lane {
         self.current = None;
         let because = match error.failure {
             Failure::Gone => format!("it {} on {}", death(ending), error.method()),
+            Failure::NotSpoken(ref offered) => format!("it offers {}", text::clip(&offered.join(", "), 100)),
             _ => error.to_string(),
         };
         self.not_spoken(self.wanted, &because);
@@ -157,25 +169,24 @@ impl Lane {
             Wanted::Exactly(revision) => revision.to_string(),
             _ => format!("{} and earlier", Revision::NEWEST_HANDSHAKE),
         };
-        let reason = Some(format!("not spoken by the server ({because})"));
+        let reason = Some(format!("the server does not speak it: {because}"));
         self.cases.push(Case { revision: None, ..self.case(name, Status::Skipped, Duration::ZERO, reason) });
     }
 
-    pub async fn survey(&mut self, subject: &Subject<'_>, session: Session, overlapped: bool) {
-        self.overlapped = overlapped;
-        let (revision, server) = (session.revision(), subject.server.target.name.as_str());
+    async fn survey(&mut self, subject: &Subject<'_>, server: &Server, session: Session) {
+        let (revision, overlapped) = (session.revision(), self.overlapped);
         let mut steps: VecDeque<_> = Step::plan(&session).into();
         let (mut session, mut restarts) = (Some(session), 0);
         while let Some(step) = steps.pop_front() {
             let name = step.name();
-            (subject.run.listener)(Event::Step { server, revision, name: &name });
+            (subject.run.listener)(Event::Step { server: &server.target.name, revision, name: &name });
             self.current = Some((name, Instant::now()));
             if let Some(why) = step.reason_to_skip(&subject.fatal_methods.lock()) {
                 self.conclude_step(Done::Skipped(why), None);
                 continue;
             }
             if session.is_none() && restarts < MAX_RESTARTS && self.has_verdict {
-                session = subject.server.open(&self.options(Wanted::Exactly(revision))).await.ok();
+                session = server.open(&self.options(Wanted::Exactly(revision))).await.ok();
                 restarts = if session.is_some() { restarts + 1 } else { MAX_RESTARTS };
             }
             let (Some(open), Some(survey)) = (&session, &mut self.survey) else {
@@ -192,7 +203,7 @@ impl Lane {
                 _ => return drop(close(session).await),
             }
         }
-        (subject.run.listener)(Event::Closing { server });
+        (subject.run.listener)(Event::Closing { server: &server.target.name });
         self.shut_down(subject, session).await;
         self.finished = true;
     }
@@ -221,6 +232,7 @@ impl Lane {
         self.current = Some(("shutdown".into(), Instant::now()));
         let ending = close(session).await;
         let done = match &ending.process {
+            Some(process) if process.hurried => Done::Skipped("the server has shown how it stops".into()),
             Some(process) if process.judged => Done::Passed,
             _ if subject.server.target.launch.is_none() => {
                 Done::Skipped("seatrial did not start this server".into())
@@ -251,7 +263,7 @@ impl Lane {
         }
     }
 
-    fn revision(&self) -> Option<Revision> {
+    pub fn revision(&self) -> Option<Revision> {
         self.survey.as_ref().map(|survey| survey.tested.revision)
     }
 
@@ -295,10 +307,13 @@ async fn close(session: Option<Session>) -> seatrial_client::Ending {
     }
 }
 
-/// What a server might do on finding its lock, port or database taken.
+/// What a server might do on finding its lock, port or database taken, or the machine busy.
 fn could_be_contention(finding: &Finding) -> bool {
     let rules = [
         &rule::CRASH,
+        &rule::EXITS_ON_EOF,
+        &rule::IGNORES_SIGTERM,
+        &rule::LEAVES_CHILDREN,
         &rule::STDOUT_ONLY_MESSAGES,
         &rule::WELL_FORMED,
         &rule::LIST_ANSWERED,

@@ -6,19 +6,18 @@ mod steps;
 
 use std::{collections::HashSet, time::Duration};
 
-use futures_util::{StreamExt, future::join, stream};
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use seatrial_client::{Server, Wanted};
 use seatrial_report::{Outcome, Report};
 use seatrial_rules::Findings;
 use seatrial_wire::Revision;
-use tokio::time::Instant;
 
 use self::lane::Lane;
 use crate::{Protocol, Run, selection::Selected};
 
 /// The least time that a server which has started once is given to start again.
-const LEAST_RESTART_TIMEOUT: Duration = Duration::from_secs(5);
+const LEAST_RESTART_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The servers take turns, since two entries of a config are often one program, with one lock.
 pub async fn check(run: &Run, servers: &[Selected], protocol: Protocol) -> Report {
@@ -48,29 +47,25 @@ struct Subject<'a> {
 impl Subject<'_> {
     /// `lanes` begins with one, and holds what has been found so far if this is stopped.
     async fn run_lanes(&self, lanes: &mut Vec<Lane>, protocol: Protocol) {
-        let started = Instant::now();
-        let Some(session) = lanes[0].open(self).await else { return };
+        lanes[0].run(self, false).await;
+        let Some(first) = lanes[0].revision().filter(|_| lanes[0].has_verdict) else { return };
         // A server that ignores the other era's opening should not cost a whole start timeout.
         let limits = self.server.target.limits;
-        let start_timeout = (started.elapsed() * 4).max(LEAST_RESTART_TIMEOUT).min(limits.start_timeout);
+        let start_timeout = (lanes[0].start_took * 4).max(LEAST_RESTART_TIMEOUT).min(limits.start_timeout);
         lanes.extend(
-            other_lanes(session.revision(), protocol)
-                .into_iter()
-                .map(|wanted| Lane::new(wanted, Some(start_timeout))),
+            other_lanes(first, protocol).into_iter().map(|wanted| Lane::new(wanted, Some(start_timeout))),
         );
-        let overlaps = lanes.len() > 1 && self.server.target.allows_copies();
         let Some((first, others)) = lanes.split_first_mut() else { return };
-        if overlaps {
-            let others =
-                stream::iter(others).for_each_concurrent(limits.jobs - 1, |lane| lane.run(self, true));
-            join(first.survey(self, session, true), others).await;
-        } else {
-            first.survey(self, session, false).await;
+        if others.len() > 1 && self.server.target.allows_copies() {
+            stream::iter(&mut *others).for_each_concurrent(limits.jobs, |lane| lane.run(self, true)).await;
         }
         // Some servers allow only one running copy, so a failure seen beside another counts only if it recurs alone.
-        for lane in lanes.iter_mut().filter(|lane| !lane.is_settled()) {
-            *lane = lane.afresh();
-            lane.run(self, false).await;
+        for lane in others {
+            lane.forget_doubts_known_from(first);
+            if !lane.is_settled() {
+                *lane = lane.afresh();
+                lane.run(self, false).await;
+            }
         }
     }
 }

@@ -201,7 +201,11 @@ impl Survey {
                 let finding = rule::LISTING_LIMIT
                     .finding(format!("a list did not end within {limit}"))
                     .about(kind.method());
-                Some(finding.showing(format!("{}: {total} items so far", kind.method())))
+                Some(finding.showing(format!(
+                    "{} gave {} before the page that passed the limit",
+                    kind.method(),
+                    text::count(total, "item")
+                )))
             }
             _ => None,
         };
@@ -318,10 +322,11 @@ fn fetched(reply: &Reply, successes: &mut usize, circumstance: &str) -> Taken {
 
 fn judge_unknown_method(reply: &Reply) -> Option<Finding> {
     let finding = match (reply.error(), reply.message().error_code()) {
+        (None, _) if reply.result().is_null() => return None,
         (None, _) => {
             rule::UNKNOWN_METHOD_ERRORS.finding("a request for an unknown method got a result, not an error")
         }
-        // An error with no code has its own finding.
+        // An error with no code has its own finding, as has a response with nothing in it.
         (_, None | Some(code::METHOD_NOT_FOUND)) => return None,
         (Some(error), Some(other)) => {
             let finding =

@@ -11,8 +11,7 @@ use seatrial_wire::text;
 
 use super::pending;
 
-/// Enough for the end of a stack trace, or for Node's, which begins with its message.
-const LOG_LINES: usize = 20;
+const LOG_LINES: usize = 12;
 
 pub(super) fn not_started(why: &StartFailure) -> Finding {
     let help = match why {
@@ -102,13 +101,21 @@ pub(super) fn hung(finding: Finding, ending: &Ending) -> Finding {
     finding
 }
 
-/// The end of the server's log.
+/// The end of the server's log. Where a stack trace has pushed the error itself out of that, it comes first.
 pub(crate) fn last_words(ending: &Ending) -> Vec<String> {
     let log = ending.process.as_ref().map_or("", |process| &process.log);
-    let mut lines: Vec<_> =
-        log.lines().rev().filter(|line| !line.trim().is_empty()).take(LOG_LINES).collect();
-    lines.reverse();
-    lines.into_iter().map(|line| format!("stderr: {}", text::clip(&without_colour(line), 300))).collect()
+    let mut backwards = log.lines().rev().filter(|line| !line.trim().is_empty());
+    let mut lines: Vec<_> = backwards.by_ref().take(LOG_LINES).collect();
+    let names_error =
+        |line: &&str| ["Error:", "Error [", "Exception:", "panic"].iter().any(|sign| line.contains(sign));
+    if let Some(cause) = backwards.find(names_error).filter(|_| !lines.iter().any(names_error)) {
+        lines.extend(["…", cause]);
+    }
+    lines
+        .into_iter()
+        .rev()
+        .map(|line| format!("stderr: {}", text::clip(&without_colour(line), 300)))
+        .collect()
 }
 
 fn without_colour(line: &str) -> String {
@@ -158,7 +165,7 @@ fn judge_manners(process: &ProcessEnding, stop_timeout: Duration) -> Vec<Finding
         findings.push(
             finding
                 .about("stdin")
-                .showing_all(process.exit.map(|exit| format!("after SIGTERM it ended with {exit}"))),
+                .showing_all(process.exit.map(|exit| format!("it had to be stopped, and ended with {exit}"))),
         );
     }
     if let Some(survivors) = &process.ignored_sigterm {

@@ -59,7 +59,8 @@ rules! {
     SERVER_INFO = "stateless/server-info", Warning, V2026_07_28..=V2026_07_28, "basic#meta" {
         "Every result names the server and its version in _meta."
         why: "With no handshake, nothing else tells a client's logs which server answered."
-        fix: "Put {\"name\": …, \"version\": …} in each result's _meta, under io.modelcontextprotocol/serverInfo."
+        fix: "Put {\"name\": …, \"version\": …} in each result's _meta, under io.modelcontextprotocol/serverInfo. \
+              The Rust SDK (rmcp 3.16) does so by itself only for server/discover."
     }
     NO_SERVER_REQUESTS = "stateless/no-server-requests", Error, V2026_07_28..=V2026_07_28, "basic/patterns" {
         "The server sends no requests, not even ping."

@@ -77,7 +77,7 @@ pub(crate) fn departures(
 
 /// `search: inputSchema = {}`
 pub(crate) fn quote(subject: &str, path: &str, value: &Value) -> String {
-    let (subject, value) = (text::clip(subject, 80), text::excerpt(value.to_string().as_bytes()));
+    let (subject, value) = (text::clip(subject, 80), text::json_excerpt(value));
     if path.is_empty() { format!("{subject}: {value}") } else { format!("{subject}: {path} = {value}") }
 }
 
@@ -163,7 +163,10 @@ impl Walk<'_> {
         let finding = match self.path() {
             path if path.is_empty() => rule.finding(format!("an entry must be {words}")),
             _ if value.is_null() => rule.finding("a member is null, which its type does not allow"),
-            path => rule.finding(format!("`{path}` must be {words}")),
+            // By its own name alone, since one bad value shows in a list and again in a read.
+            path => {
+                rule.finding(format!("`{}` must be {words}", path.rsplit('.').next().unwrap_or_default()))
+            }
         };
         self.report(finding.distinct(), value);
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Watcher, ledger::Asked};
 use crate::{
     Finding,
-    catalogue::{self as rule, Rule},
+    catalogue::{self as rule, Rule, Severity},
     shapes::{self, Shape, results as shape, syntax},
 };
 
@@ -94,12 +94,14 @@ impl Watcher {
         result_type.is_none()
     }
 
+    /// The prose asks for an empty result, but the schema lets any result have more members.
     fn judge_pong(&mut self, result: &Value, frame: &Frame) {
         let mut members = result.as_object().into_iter().flatten();
         if members.any(|(name, _)| !matches!(name.as_str(), "_meta" | "resultType")) {
             self.report(
                 rule::PING
                     .finding("ping got a result that is not empty")
+                    .at_most(Severity::Warning)
                     .about("ping")
                     .showing(frame.quote()),
             );

@@ -1,0 +1,144 @@
+//! `cargo bench`: what the client itself costs, against a server that does almost nothing.
+
+#[cfg(unix)]
+fn main() {
+    seatrial_client::process::keeper::run_if_asked();
+    if std::env::args().any(|arg| arg == "--serve") {
+        return unix::serve();
+    }
+    unix::one_call();
+    unix::many_calls();
+}
+
+#[cfg(not(unix))]
+fn main() {
+    println!("this benchmark needs Unix");
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::{
+        io::{self, BufRead, BufReader, BufWriter, Write},
+        process::{Command, Stdio},
+        sync::Arc,
+        time::{Duration, Instant},
+    };
+
+    use futures_util::future::join_all;
+    use seatrial_client::{CallOptions, Client, Launch, OpenOptions, Target, Wanted, process::Supervision};
+    use seatrial_rules::{Depth, Passive};
+    use serde_json::json;
+
+    const RUNS: usize = 200;
+    const CALLS: usize = 500_000;
+    const IN_FLIGHT: usize = 100;
+    const COMMON: &str = r#""resultType":"complete","ttlMs":0,"cacheScope":"private","_meta":{"io.modelcontextprotocol/serverInfo":{"name":"b","version":"1"}}"#;
+    const RESULTS: [(&str, &str); 4] = [
+        ("tools/call", r#""content":[{"type":"text","text":"hello"}]"#),
+        ("tools/list", r#""tools":[{"name":"echo","inputSchema":{"type":"object"}}]"#),
+        ("server/discover", r#""supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}"#),
+        (
+            "\"initialize",
+            r#""protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"b","version":"1"}"#,
+        ),
+    ];
+
+    /// Answers without parsing, so that the client is what is measured.
+    pub fn serve() {
+        let (mut input, mut output) =
+            (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, io::stdout()));
+        let mut line = String::new();
+        while input.read_line(&mut line).unwrap() > 0 {
+            if let Some((_, result)) = RESULTS.iter().find(|(method, _)| line.contains(method)) {
+                let id = line.split_once("\"id\":").unwrap().1.split(',').next().unwrap();
+                let common = if line.contains("2026-07-28") { COMMON } else { "\"_meta\":{}" };
+                writeln!(output, r#"{{"jsonrpc":"2.0","id":{id},"result":{{{result},{common}}}}}"#).unwrap();
+            }
+            if input.buffer().is_empty() {
+                output.flush().unwrap();
+            }
+            line.clear();
+        }
+    }
+
+    fn this_program() -> String {
+        std::env::current_exe().unwrap().display().to_string()
+    }
+
+    fn median(mut run: impl FnMut()) -> Duration {
+        let timed = |_| {
+            let started = Instant::now();
+            run();
+            started.elapsed()
+        };
+        let mut times: Vec<_> = (0..RUNS).map(timed).collect();
+        times.sort();
+        times[RUNS / 2]
+    }
+
+    pub fn one_call() {
+        let alone = median(|| {
+            let mut server = Command::new(this_program())
+                .arg("--serve")
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            writeln!(server.stdin.take().unwrap(), r#"{{"id":1,"method":"tools/call"}}"#).unwrap();
+            assert!(!server.wait_with_output().unwrap().stdout.is_empty());
+        });
+        let through_seatrial = median(|| {
+            let output = Command::new(env!("CARGO_BIN_EXE_seatrial"))
+                .args(["call", "echo", "--", &this_program(), "--serve"])
+                .output();
+            assert_eq!(output.unwrap().stdout, b"hello\n");
+        });
+        // SAFETY: all zeroes is a valid `rusage`, which the call fills in.
+        let peak = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+            usage.ru_maxrss as f64 / if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 }
+        };
+        let added = through_seatrial.saturating_sub(alone);
+        println!(
+            "seatrial call: {through_seatrial:.1?}, which is {added:.1?} more than the server alone; peak {peak:.1} MiB"
+        );
+    }
+
+    pub fn many_calls() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        for wanted in [Wanted::Newest, Wanted::Handshake] {
+            runtime.block_on(async {
+                let passive = Passive::new(Depth::Messages);
+                let client = Client::new(Supervision::by_this_program(), vec![Arc::new(passive.clone())]);
+                let launch = Launch {
+                    program: this_program().as_str().into(),
+                    args: vec!["--serve".into()],
+                    ..Launch::default()
+                };
+                let server = client.server(Target { launch: Some(launch), ..Target::default() });
+                let session = server.open(&OpenOptions { wanted, ..OpenOptions::default() }).await.unwrap();
+                let (started, options) = (Instant::now(), CallOptions::default());
+                let worker = async || {
+                    for _ in 0..CALLS / IN_FLIGHT {
+                        assert!(
+                            !session
+                                .call_tool("echo", json!({"message": "hello"}), &options)
+                                .await
+                                .unwrap()
+                                .is_failure()
+                        );
+                    }
+                };
+                join_all((0..IN_FLIGHT).map(|_| worker())).await;
+                let rate = CALLS as f64 / started.elapsed().as_secs_f64();
+                println!(
+                    "{}: {rate:.0} calls a second, with {IN_FLIGHT} in flight and the passive rules watching",
+                    session.revision()
+                );
+                session.close().await;
+                assert_eq!(passive.take_findings().iter().count(), 0);
+            });
+        }
+    }
+}

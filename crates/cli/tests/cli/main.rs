@@ -1,0 +1,15 @@
+//! The binary as users run it, against real processes and sockets.
+#![cfg(unix)]
+
+mod check;
+mod cleanup;
+mod config;
+mod eras;
+mod explore;
+mod http;
+mod manual;
+mod outputs;
+mod real;
+mod rules;
+mod support;
+mod tls;
