@@ -45,6 +45,9 @@ impl Context {
         let outputs = common.reports.iter().map(|request| &request.path).chain(&common.record);
         reports::prepare(outputs, config.path.as_deref())?;
         config.remarks.iter().for_each(|remark| console.warn(&remark.to_string()));
+        if servers.iter().all(|server| server.target.url.is_none() && !server.target.headers.is_empty()) {
+            console.warn("headers are not sent over stdio; a variable is set with -e NAME=value");
+        }
         let mask = Arc::new(mask);
         let recorder = common.record.as_deref().map(|path| Recorder::create(path, &mask)).transpose()?;
         let live = common.verbose.then(|| Arc::new(Live::new(console, &mask)) as Arc<dyn Observer>);
@@ -71,12 +74,10 @@ impl Context {
         self.run.client.shut_down().await;
         self.console.status("");
         report.conclude(self.started.elapsed(), cause.map(|cause| cause.to_string()));
-        let mut mistakes: Vec<_> = self
-            .common
-            .reports
-            .iter()
-            .filter_map(|request| reports::write(request, report, options).err())
-            .collect();
+        let mut mistakes = Vec::new();
+        for request in &self.common.reports {
+            mistakes.extend(reports::write(request, report, options).await.err());
+        }
         if let Some(recorder) = &self.recorder {
             mistakes.extend(recorder.finish(&self.console).await.err());
         }

@@ -3,7 +3,7 @@
 use std::{io, thread};
 
 use seatrial_report::style::{BOLD, DIM, paint};
-use seatrial_shape::coerce::Slot;
+use seatrial_shape::{coerce::Slot, spelling::typo_of};
 use seatrial_wire::{
     message::Object,
     text::{clip, escape_block, escape_line},
@@ -27,7 +27,7 @@ impl Form<'_> {
         self.console.chatter(|| {
             let link =
                 url.map(|url| format!("\n  Open {}", escape_line(&clip(url, 2000)))).unwrap_or_default();
-            format!("{} {}{link}", paint(BOLD, "The server asks:"), escape_block(&message))
+            format!("{} {}{link}", paint(BOLD, "The server asks:"), escape_block(message.as_ref()))
         });
         self.console.set_asking(true);
         let action = match &self.script.action {
@@ -81,6 +81,13 @@ impl Form<'_> {
     /// `None` when a required field stays empty.
     async fn fill(&self) -> Option<Object> {
         let (schema, mut content) = (self.schema(), Object::new());
+        let names: Vec<_> = schema.properties().into_iter().map(|(name, _)| name).collect();
+        for (key, _) in self.script.typed_fields.iter().filter(|(key, _)| !names.contains(&key.as_str())) {
+            // A key that resembles none may be meant for a later form.
+            if let Some(near) = typo_of(key, names.iter().copied()) {
+                self.console.warn(&format!("the form has no field `{key}`; did you mean `{near}`?"));
+            }
+        }
         for (name, field) in schema.properties() {
             let is_required = schema.requires(name);
             let known = self
@@ -109,20 +116,16 @@ impl Form<'_> {
         let Some((_, text)) = self.script.typed_fields.iter().rfind(|(key, _)| key == name) else {
             return Some(self.script.exact_fields.get(name).cloned());
         };
-        let value = field.coerce(text);
-        if value.is_none() {
-            self.console.warn(&format!(
-                "`{name}` is of type {}, so the form was cancelled",
-                field.types().join(" or ")
-            ));
-        }
-        value.map(Some)
+        let value = fitting(field, text).map_err(|wanted| {
+            self.console.warn(&format!("`{name}` must be {wanted}, so the form was cancelled"))
+        });
+        value.ok().map(Some)
     }
 
     /// The outer `None` means that the input has ended.
     async fn ask_field(&self, name: &str, field: Slot<'_>, is_required: bool) -> Option<Option<Value>> {
         let (choices, default) = (field.choices(), field.keyword("default"));
-        let mut hints = vec![crate::show::type_of(field)];
+        let mut hints = vec![expectation(field)];
         hints.extend(
             default
                 .map(|default| format!("default {default}"))
@@ -141,9 +144,10 @@ impl Form<'_> {
             if line.is_empty() && (default.is_some() || !is_required) {
                 return Some(default.cloned());
             }
-            let fits = |value: &Value| !line.is_empty() && (choices.is_empty() || choices.contains(&value));
-            if let Some(value) = field.coerce(&line).filter(fits) {
-                return Some(Some(value));
+            match fitting(field, &line) {
+                Ok(value) if !line.is_empty() => return Some(Some(value)),
+                Ok(_) => self.console.say("  This one is required.\n".into()),
+                Err(wanted) => self.console.say(format!("  It must be {}.\n", escape_line(&wanted))),
             }
         }
     }
@@ -155,4 +159,24 @@ impl Form<'_> {
         thread::spawn(move || sender.send(io::stdin().lines().next().and_then(Result::ok)));
         line.await.ok().flatten().map(|line| line.trim().to_owned())
     }
+}
+
+/// `integer, at least 18`
+fn expectation(field: Slot<'_>) -> String {
+    let bounds = [("minimum", "at least"), ("maximum", "at most")];
+    let bounds = bounds
+        .into_iter()
+        .filter_map(|(keyword, words)| Some(format!(", {words} {}", field.keyword(keyword)?.as_f64()?)));
+    clip(&crate::show::type_of(field), 300).into_owned() + &bounds.collect::<String>()
+}
+
+/// The error says what was expected.
+fn fitting(field: Slot<'_>, text: &str) -> Result<Value, String> {
+    let (choices, bound) = (field.choices(), |keyword| field.keyword(keyword).and_then(Value::as_f64));
+    let range = bound("minimum").unwrap_or(f64::MIN)..=bound("maximum").unwrap_or(f64::MAX);
+    let fits = |value: &Value| {
+        (choices.is_empty() || choices.contains(&value))
+            && value.as_f64().is_none_or(|number| range.contains(&number))
+    };
+    field.coerce(text).filter(fits).ok_or_else(|| expectation(field))
 }

@@ -12,8 +12,6 @@ mod show;
 
 use std::thread;
 
-use clap::Parser;
-
 use crate::{args::Cli, exit::Exit, output::Console};
 
 /// Values and schemas are walked recursively to a depth of 128, and Windows gives `main` only 1 MiB.
@@ -22,7 +20,7 @@ const STACK_BYTES: usize = 16 << 20;
 fn main() {
     #[cfg(unix)]
     seatrial_client::process::keeper::run_if_asked();
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let exit = runtime.block_on(commands::run(cli.command, Console::new(cli.color)));

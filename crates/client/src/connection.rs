@@ -41,7 +41,14 @@ pub(crate) enum Link {
 }
 
 impl Link {
-    /// Sends a notification or response, and waits until the server can take more.
+    fn transport(&self) -> Transport {
+        match self {
+            Self::Stdio(_) => Transport::Stdio,
+            Self::Http(http) => http.transport(),
+        }
+    }
+
+    /// Sends a notification or response. Over HTTP it waits, within the timeout, for the POST to be accepted.
     pub async fn send(
         &self,
         payload: Payload,
@@ -50,7 +57,6 @@ impl Link {
         match self {
             Self::Stdio(stdio) => {
                 stdio.send(payload);
-                stdio.room().await;
                 Ok(())
             }
             Self::Http(http) => http.one_way(payload, stateless_headers).await,
@@ -68,6 +74,8 @@ impl Link {
 /// How a connection ended.
 #[derive(Clone, Debug, Default)]
 pub struct Ending {
+    /// `None` if no connection came about.
+    pub transport: Option<Transport>,
     pub process: Option<ProcessEnding>,
     /// Whether any response came while the connection was open.
     pub answered: bool,
@@ -142,10 +150,7 @@ impl Connection {
     }
 
     pub fn transport(&self) -> Transport {
-        match &self.link {
-            Link::Stdio(_) => Transport::Stdio,
-            Link::Http(http) => http.transport(),
-        }
+        self.link.transport()
     }
 
     /// From now on, what happens on the connection counts.
@@ -178,15 +183,16 @@ impl Closer {
             () = close.cancelled() => {}
         }
         let (before, dismissed) = (self.exchange.record(), !self.adopted.load(Ordering::Relaxed));
-        if let Some(process) =
-            self.process.as_mut().filter(|_| self.exchange.has_ended() || before.lost_connection)
-        {
+        let mut may_be_dying = self.exchange.has_ended() || before.lost_connection;
+        if let Link::Http(http) = &self.link {
+            may_be_dying |= http.close().await.is_err();
+        }
+        if let Some(process) = self.process.as_mut().filter(|_| may_be_dying) {
             process.await_exit(LAST_BREATH).await;
         }
         let died = self.process.as_ref().is_some_and(Process::has_died);
-        match &self.link {
-            Link::Stdio(stdio) => stdio.close().await,
-            Link::Http(http) => http.close().await,
+        if let Link::Stdio(stdio) = &self.link {
+            stdio.close().await;
         }
         // A server that is still busy with a request has a reason not to exit.
         let idle = !dismissed && before.responses > 0 && before.abandoned == 0;
@@ -200,6 +206,7 @@ impl Closer {
         self.exchange.tell_taps(|tap| tap.closed(&closing));
         let after = self.exchange.record();
         Ending {
+            transport: Some(self.link.transport()),
             process,
             answered: before.responses > 0,
             garbled: before.doubts > 0,
@@ -223,4 +230,7 @@ async fn answer(exchange: &Exchange, link: &Link, question: Value) {
     };
     // If this fails, so will the request that the server is working on.
     let _ = link.send(Payload::of(response), None).await;
+    if let Link::Stdio(stdio) = link {
+        stdio.room().await;
+    }
 }

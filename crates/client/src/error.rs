@@ -94,12 +94,11 @@ impl Refusal {
     }
 
     pub fn wants_credentials(&self) -> bool {
-        matches!(self.status(), 401 | 403 | 407)
+        self.head.wants_credentials()
     }
 
-    /// The server, or a gateway before it, cannot serve anyone just now.
     pub fn is_unavailable(&self) -> bool {
-        matches!(self.status(), 429 | 502..=504)
+        self.head.is_unavailable()
     }
 
     /// How long to wait before asking again, where the server invites that.

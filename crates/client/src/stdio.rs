@@ -3,7 +3,10 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use seatrial_wire::{Direction, Flaw, Frame, Payload, lines::LineDecoder};
+use seatrial_wire::{
+    Direction, Flaw, Frame, Message, Payload,
+    lines::{LineDecoder, could_be_from_server},
+};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{ChildStdin, ChildStdout},
@@ -89,8 +92,8 @@ impl Stdio {
         }
     }
 
-    /// Whether the server has read any of its input. `None` where the system cannot tell.
-    pub fn has_read_input(&self) -> Option<bool> {
+    /// How many bytes of its input the server has read, and how many wait for it. `None` where the system cannot tell.
+    pub fn input_read_and_unread(&self) -> Option<(usize, usize)> {
         #[cfg(target_os = "linux")]
         {
             use std::os::fd::AsRawFd;
@@ -99,7 +102,7 @@ impl Stdio {
             // SAFETY: the descriptor is open, and FIONREAD writes one int.
             let status =
                 unsafe { libc::ioctl(outbox.gauge.as_ref()?.as_raw_fd(), libc::FIONREAD, &mut unread) };
-            (status == 0).then_some(outbox.written > unread as usize)
+            (status == 0).then_some((outbox.written.saturating_sub(unread as usize), unread as usize))
         }
         #[cfg(not(target_os = "linux"))]
         None
@@ -144,7 +147,7 @@ impl Stdio {
 
 async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder: LineDecoder) {
     let (mut chunk, mut payloads) = (Vec::with_capacity(READ_SIZE), Vec::new());
-    let (mut patience, mut open) = (NEWLINE_PATIENCE, true);
+    let (mut patience, mut open, mut echoes) = (NEWLINE_PATIENCE, true, false);
     while open {
         chunk.clear();
         let read = stdout.read_buf(&mut chunk);
@@ -156,7 +159,10 @@ async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder:
             }
             Err(_) => decoder.give_up_waiting(&mut payloads),
         }
-        for payload in payloads.drain(..) {
+        for mut payload in payloads.drain(..) {
+            if payload.json.as_ref().is_some_and(|json| is_echo(Message(json), echoes)) {
+                (payload.json, payload.flaw, echoes) = (None, Some(Flaw::Echo), true);
+            }
             if payload.flaw == Some(Flaw::Unterminated) {
                 patience = NO_NEWLINE_PATIENCE;
             }
@@ -168,6 +174,13 @@ async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder:
         }
     }
     exchange.end(Failure::Gone);
+}
+
+/// Whether this is our own message, printed by a server that logs its input to stdout.
+fn is_echo(message: Message<'_>, has_echoed: bool) -> bool {
+    let method = message.method();
+    let is_only_ours = matches!(method, "initialize" | "server/discover" | "notifications/initialized");
+    is_only_ours || has_echoed && !method.is_empty() && !could_be_from_server(message)
 }
 
 /// The end of stdout is not enough to go by, because a child may hold the pipe open.

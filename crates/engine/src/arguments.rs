@@ -40,6 +40,7 @@ impl Arguments {
                 Some(key) => {
                     let not_json =
                         |error| Mistake::new(format!("what follows `{key}:=` is not JSON: {error}"));
+                    exact_number(key, value)?;
                     arguments.exact.insert(key.to_owned(), serde_json::from_str(value).map_err(not_json)?);
                 }
                 None => arguments.typed.push((key.to_owned(), value.to_owned())),
@@ -94,6 +95,9 @@ impl Arguments {
                     "`{key}` is of type {wanted}, which `{text}` is not. To send it anyway, write {key}:=JSON"
                 ))
             })?;
+            if value.is_number() {
+                exact_number(key, text)?;
+            }
             match (converted.get_mut(key), value) {
                 (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
                 (Some(_), _) => {
@@ -104,6 +108,18 @@ impl Arguments {
         }
         Ok(self.exact.clone().into_iter().chain(converted).collect())
     }
+}
+
+/// A longer integer would silently lose digits.
+fn exact_number(key: &str, text: &str) -> Result<(), Mistake> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    if is_integer && text.parse::<i64>().is_err() && text.parse::<u64>().is_err() {
+        return Err(Mistake::new(format!(
+            "`{key}` does not fit in 64 bits, so it cannot be sent as an exact number"
+        )));
+    }
+    Ok(())
 }
 
 /// JSON text, `@FILE` or `-` for stdin.
@@ -117,5 +133,5 @@ pub fn json_from(given: &str) -> Result<Value, Mistake> {
         }
     };
     serde_json::from_str(&source.text)
-        .map_err(|error| source.mistake(error.line(), format!("not valid JSON: {error}")))
+        .map_err(|error| source.syntax_mistake(error.line().max(1), "JSON", &error.to_string()))
 }

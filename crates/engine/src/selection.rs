@@ -89,6 +89,12 @@ impl Selection {
                 Err(more) => mistakes.extend(more),
             }
         }
+        if let Some(usable) = selected.first().filter(|_| !mistakes.is_empty() && self.names.is_empty()) {
+            mistakes.push(Mistake::new(format!(
+                "nothing was run; to go on without those servers, name others, as in -s {}",
+                usable.target.name
+            )));
+        }
         if mistakes.is_empty() { Ok(selected) } else { Err(mistakes) }
     }
 

@@ -51,10 +51,21 @@ pub struct ServerSummary {
     pub tested: Vec<Tested>,
 }
 
+impl ServerSummary {
+    /// Such a server is of no use, even where each failed list is only a warning.
+    pub fn failed_every_list(&self) -> bool {
+        self.tested.iter().any(|tested| tested.has_lists)
+            && self.tested.iter().all(|tested| tested.listed.is_empty())
+    }
+}
+
 /// What was exercised in one revision.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tested {
     pub revision: Revision,
+    /// Whether there was any list to ask for.
+    #[serde(skip)]
+    pub has_lists: bool,
     /// The number of items in each list, by its key in the list's result.
     pub listed: BTreeMap<&'static str, usize>,
     pub resources_read: usize,
@@ -154,6 +165,6 @@ impl Report {
 
     pub fn to_json(&self) -> String {
         let json = serde_json::to_string_pretty(self).unwrap_or_default();
-        seatrial_wire::text::escape_block(&json) + "\n"
+        seatrial_wire::text::escape_block(json) + "\n"
     }
 }

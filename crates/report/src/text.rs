@@ -130,6 +130,7 @@ fn closing_line(report: &Report, options: TextOptions) -> String {
     match totals.last_mut() {
         Some(notes) if report.count(Severity::Note) > 0 && !options.notes => notes.push_str(" (see --notes)"),
         Some(_) => {}
+        None if report.stopped.is_some() => totals.push("nothing found so far".into()),
         None => totals.push("no findings".into()),
     }
     let servers = if report.servers.len() > 1 {
@@ -138,6 +139,9 @@ fn closing_line(report: &Report, options: TextOptions) -> String {
     } else {
         String::new()
     };
-    let stopped = report.stopped.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
+    let is_unexplained = report.outcome == Outcome::Failed && report.count(Severity::Error) == 0;
+    let unlisted = (is_unexplained && report.servers.iter().any(ServerSummary::failed_every_list))
+        .then_some("every list failed");
+    let stopped = report.stopped.as_deref().or(unlisted).map(|why| format!("; {why}")).unwrap_or_default();
     format!("{verdict}: {} in {}{servers}{stopped}", totals.join(", "), text::duration(report.duration))
 }

@@ -4,7 +4,12 @@ use std::{fmt, sync::Arc, time::Instant};
 
 use serde::Serialize;
 
-use crate::{message::Id, payload::Payload, revision::Revision, sse, text};
+use crate::{
+    message::{Id, Message, code},
+    payload::Payload,
+    revision::Revision,
+    sse, text,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -83,6 +88,29 @@ impl HttpHead {
 
     pub fn is_success(&self) -> bool {
         matches!(self.status, Some(200..300))
+    }
+
+    pub fn wants_credentials(&self) -> bool {
+        matches!(self.status, Some(401 | 403 | 407))
+    }
+
+    /// The server, or a gateway before it, cannot serve anyone just now.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.status, Some(429 | 502..=504))
+    }
+
+    /// Whether this response turns a request away before the server has looked at it, whatever its body says.
+    /// Any other response with a message in its body answers the request.
+    pub fn turns_away(&self, body: &Payload, in_session: bool) -> bool {
+        // A 404 may also be the status that a server gives to an ordinary "not found" error.
+        let answers = |response: Message<'_>| {
+            let blames_session =
+                response.describe_error().is_some_and(|error| error.to_lowercase().contains("session"));
+            let is_addressed = response.id().as_ref() == self.purpose.awaited();
+            response.error_code() == Some(code::METHOD_NOT_FOUND) || is_addressed && !blames_session
+        };
+        let ends_session = in_session && self.status == Some(404) && !body.messages().any(answers);
+        ends_session || self.wants_credentials() || self.is_unavailable()
     }
 
     pub fn has_media_type(&self, wanted: &str) -> bool {

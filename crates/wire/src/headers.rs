@@ -6,6 +6,10 @@ use serde_json::Value;
 use crate::message::{Message, integer};
 
 const MARK: &str = "x-mcp-header";
+/// No HTTP server takes more headers than this, so later marks are not looked at.
+const MAX_MARKS: usize = 256;
+/// Each mark has a copy of its path, so one under a huge name is not kept.
+const MAX_PATH_BYTES: usize = 1024;
 
 /// A tool argument that is copied into an `Mcp-Param-*` header.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,15 +65,18 @@ impl Marks {
     }
 
     fn add(&mut self, mark: &Value, property: &Value, path: Option<&[&str]>) {
+        if self.valid.len() + self.faults.len() >= MAX_MARKS {
+            return;
+        }
         let name = mark.as_str().unwrap_or_default();
         let fault = match path {
             _ if !is_token(name) => MarkFault::NotAToken,
             None | Some([]) => MarkFault::Unreachable,
             _ if !is_primitive(&property["type"]) => MarkFault::WrongType,
-            // The bound keeps this linear; no HTTP server accepts that many headers.
-            _ if self.valid.iter().take(1000).any(|other| other.header.eq_ignore_ascii_case(name)) => {
+            _ if self.valid.iter().any(|other| other.header.eq_ignore_ascii_case(name)) => {
                 MarkFault::Repeated
             }
+            Some(path) if path.iter().map(|key| key.len() + 1).sum::<usize>() > MAX_PATH_BYTES => return,
             Some(path) => {
                 let path = path.iter().map(|&key| key.to_owned()).collect();
                 return self.valid.push(MarkedArgument { header: name.to_owned(), path });

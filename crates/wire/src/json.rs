@@ -218,5 +218,6 @@ pub fn reformat(json: &str, indented: bool) -> String {
             out.push(b' ');
         }
     }
-    String::from_utf8_lossy(&out).into_owned()
+    // Only ASCII outside strings was added or dropped.
+    String::from_utf8(out).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::{
     json::{Brackets, Limit},
-    message::{Kind, Message},
+    message::{Kind, Message, QUESTIONS},
     payload::{Flaw, Payload, starts_like_json},
 };
 
@@ -46,7 +46,9 @@ impl LineDecoder {
 
     /// Whether bytes are being held until more arrive.
     pub fn is_waiting(&self) -> bool {
-        self.unclosed.is_some() || self.partial.trim_ascii_end().ends_with(b"}")
+        // Only the end is looked at, or a flood of spaces would be scanned again after every read.
+        let end = &self.partial[self.partial.len().saturating_sub(16)..];
+        self.unclosed.is_some() || end.trim_ascii_end().ends_with(b"}")
     }
 
     /// The stream has gone quiet: gives out a whole message that only lacks its newline, and unclosed lines.
@@ -160,12 +162,12 @@ fn split(line: &Bytes) -> Option<Vec<Payload>> {
 }
 
 /// A server that logs what it receives prints our own messages, which must not be taken for its own.
-fn could_be_from_server(message: Message<'_>) -> bool {
+pub fn could_be_from_server(message: Message<'_>) -> bool {
     let method = message.method();
     message.0.get("jsonrpc").is_some()
         && match message.kind() {
             Kind::Response => true,
-            Kind::Request => matches!(method, "sampling/createMessage" | "elicitation/create" | "roots/list"),
+            Kind::Request => QUESTIONS.iter().any(|(question, _)| *question == method),
             Kind::Notification => !matches!(method, "notifications/initialized" | "notifications/cancelled"),
         }
 }

@@ -37,17 +37,13 @@ pub struct Mask {
 
 impl Mask {
     pub fn add(&mut self, secret: &str) {
-        if secret.len() < SHORTEST_SECRET {
-            return;
+        // Logs are shown line by line, and error messages with their white space collapsed.
+        let collapsed = secret.split_whitespace().collect::<Vec<_>>().join(" ");
+        let lines = secret.lines().map(str::trim).filter(|line| !line.starts_with("-----"));
+        for form in [secret, &collapsed].into_iter().chain(lines).filter(|form| form.len() >= SHORTEST_SECRET)
+        {
+            self.secrets.extend(spellings(form));
         }
-        let quoted = Value::from(secret).to_string();
-        let spellings = [
-            secret.to_owned(),
-            quoted[1..quoted.len() - 1].to_owned(),
-            utf8_percent_encode(secret, URL_ESCAPED).to_string(),
-            headers::encode(secret),
-        ];
-        self.secrets.extend(spellings);
         self.secrets.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         self.secrets.dedup();
     }
@@ -55,6 +51,11 @@ impl Mask {
     /// Learns what is secret in a variable, a header or a flag.
     pub fn add_setting(&mut self, name: &str, value: &str) {
         self.add_url(value);
+        // A connection string: `Server=db;Password=…`.
+        let fields = value.split(';').filter_map(|field| field.split_once('='));
+        fields
+            .filter(|(name, _)| sounds_secret(name) || name.trim().eq_ignore_ascii_case("pwd"))
+            .for_each(|(_, secret)| self.add(secret.trim()));
         let is_path = value.starts_with('/') && value[1..].contains('/') && !value.contains(['+', '=']);
         if sounds_secret(name) && !is_path && !value.contains("://") {
             self.add_credential(value);
@@ -190,6 +191,26 @@ impl Mask {
     }
 }
 
+/// As it is, in JSON as three kinds of library write it, in a Python trace, in a URL and in a header.
+fn spellings(secret: &str) -> [String; 7] {
+    let quoted = Value::from(secret).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    let ascii_only = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    let in_url = utf8_percent_encode(secret, URL_ESCAPED).to_string();
+    [
+        secret.into(),
+        in_json.into(),
+        ascii_only.collect(),
+        in_json.replace('/', "\\/"),
+        secret.replace('\\', "\\\\"),
+        in_url,
+        headers::encode(secret),
+    ]
+}
+
 fn without_tokens<'a>(text: Cow<'a, str>, start: &str, least: usize) -> Cow<'a, str> {
     let in_token = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
     let (mut masked, mut taken) = (String::new(), 0);
@@ -232,7 +253,8 @@ pub fn sounds_secret(name: &str) -> bool {
         Some(&("file" | "path" | "dir" | "type" | "name" | "mode" | "url" | "header"))
     );
     !describes_one
-        && (matches!(words.last(), Some(&("key" | "auth" | "pass" | "pat" | "sig")))
+        && (matches!(words[..], [_, .., "pwd"])
+            || matches!(words.last(), Some(&("key" | "auth" | "pass" | "pat" | "sig")))
             || words.iter().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending))))
 }
 

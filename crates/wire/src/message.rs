@@ -8,7 +8,6 @@ pub type Object = Map<String, Value>;
 
 pub mod code {
     pub const METHOD_NOT_FOUND: i64 = -32601;
-    pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL: i64 = -32603;
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const MISSING_CAPABILITY: i64 = -32021;
@@ -23,7 +22,6 @@ pub mod meta {
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
-    pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 }
 
@@ -63,6 +61,10 @@ impl fmt::Display for Id {
         self.to_value().fmt(f)
     }
 }
+
+/// What a server may ask of a client, and the capability that allows it.
+pub const QUESTIONS: [(&str, &str); 3] =
+    [("sampling/createMessage", "sampling"), ("elicitation/create", "elicitation"), ("roots/list", "roots")];
 
 /// A number with no fraction, however it is spelled.
 pub fn integer(value: &Value) -> Option<i64> {

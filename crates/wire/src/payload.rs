@@ -15,6 +15,8 @@ use crate::{
 pub enum Flaw {
     /// Not a message, nor an attempt at one.
     Stray,
+    /// A copy of a message that the client sent.
+    Echo,
     /// A line with nothing on it.
     Blank,
     /// Meant as a message, but not JSON.
@@ -32,6 +34,7 @@ impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stray => f.write_str("is not a message"),
+            Self::Echo => f.write_str("is a copy of the client's own message"),
             Self::Blank => f.write_str("is a blank line"),
             Self::Malformed(why) => write!(f, "is not valid JSON ({why})"),
             Self::NotUtf8 => f.write_str("is not UTF-8"),
@@ -124,7 +127,7 @@ impl Payload {
 
     /// The integer id near the start of a response that could not be read.
     pub fn guess_response_id(&self) -> Option<Id> {
-        let start = String::from_utf8_lossy(head(&self.bytes)).replace(['\0', ' ', '"', '\''], "");
+        let start = String::from_utf8_lossy(head(&self.bytes)).replace(['\0', ' ', '"', '\'', '\\'], "");
         if start.contains("method:") {
             return None;
         }

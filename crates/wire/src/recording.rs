@@ -181,6 +181,7 @@ fn http<'a>(head: &'a HttpHead, event: Option<&'a sse::Fields>, mask: &Mask) -> 
 fn flaw_name(flaw: &Flaw) -> &'static str {
     match flaw {
         Flaw::Stray => "stray",
+        Flaw::Echo => "echo",
         Flaw::Blank => "blank",
         Flaw::Malformed(_) => "malformed",
         Flaw::NotUtf8 => "not-utf8",

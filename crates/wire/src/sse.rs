@@ -21,6 +21,24 @@ impl Fields {
         !self.ignored && matches!(self.name.as_deref(), None | Some("" | "message"))
     }
 
+    /// Why a client would miss the message that the server plainly meant to send in this event.
+    pub fn hides_message(&self, payload: &Payload) -> Option<&'static str> {
+        let is_message = || Payload::read(payload.bytes.clone()).json.is_some();
+        match self {
+            Self { ignored: true, .. } if is_message() => {
+                Some("a message in an event stream has no `data:` before it")
+            }
+            Self { ignored: true, .. } => None,
+            _ if !self.carries_message() && is_message() => {
+                Some("a message came in an event whose type is not `message`")
+            }
+            Self { cut_off: true, .. } if payload.json.is_some() => {
+                Some("an event has no blank line after it")
+            }
+            _ => None,
+        }
+    }
+
     pub fn is_endpoint(&self) -> bool {
         self.name.as_deref() == Some("endpoint")
     }

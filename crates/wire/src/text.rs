@@ -68,8 +68,13 @@ pub fn escape_line(text: &str) -> Cow<'_, str> {
 }
 
 /// Safe to print as a block of terminal lines.
-pub fn escape_block(text: &str) -> String {
-    escape(&text.replace("\r\n", "\n"), &['\n', '\t']).into_owned()
+pub fn escape_block(text: impl Into<String>) -> String {
+    let text = text.into();
+    let text = if text.contains("\r\n") { text.replace("\r\n", "\n") } else { text };
+    match escape(&text, &['\n', '\t']) {
+        Cow::Owned(escaped) => escaped,
+        Cow::Borrowed(_) => text,
+    }
 }
 
 fn escape<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {

@@ -4,7 +4,10 @@ mod common;
 
 use std::path::PathBuf;
 
-use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use clap::{
+    Args, ColorChoice, Parser, Subcommand, ValueEnum,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 use seatrial_wire::ListKind;
 
 pub use self::common::{Common, Format, ReportKind, ReportRequest};
@@ -27,6 +30,20 @@ pub struct Cli {
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Output")]
     pub color: ColorChoice,
+}
+
+impl Cli {
+    /// Exits on a mistake, or after printing help.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            // The usual tip is to put `--` first, which here would make the word a server's command.
+            if error.kind() == ErrorKind::UnknownArgument {
+                let tip = "a tool's arguments are written key=value, and a server's command comes after `--`";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Debug, Subcommand)]

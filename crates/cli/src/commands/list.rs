@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use seatrial_client::{ListingEnd, Session};
+use seatrial_client::{Listing, ListingEnd, Session};
 use seatrial_engine::files::Mistake;
 use seatrial_report::{
     Outcome,
@@ -39,7 +39,8 @@ pub async fn run(List { mut words, long, mut common }: List, console: &Console) 
             let mut lists = Lists::new();
             let outcome = gather(context, session, &kinds, &mut lists).await;
             match (context.common.format, context.servers.len()) {
-                (Format::Text, _) if outcome.is_err() && lists.is_empty() => {}
+                (Format::Text, _)
+                    if !matches!(outcome, Ok(Outcome::Passed)) && lists.values().all(Vec::is_empty) => {}
                 (Format::Text, 1) => console.print(as_text(&lists, &named, long)).await,
                 (Format::Text, _) => {
                     let name = paint(BOLD, format!("== {} ==", text::escape_line(&selected.target.name)));
@@ -79,24 +80,21 @@ async fn gather(
     kinds: &[ListKind],
     lists: &mut Lists,
 ) -> Result<Outcome, Setback> {
-    let mut outcome = Outcome::Passed;
+    let (mut problems, mut missing) = (Vec::new(), Vec::new());
     for &kind in kinds.iter().filter(|kind| session.offers(**kind)) {
-        let listing = session.list(kind).await?;
-        let problem = match &listing.end {
-            ListingEnd::Refused(reply) if reply.message().error_code() == Some(code::METHOD_NOT_FOUND) => {
-                None
-            }
-            end => end.problem(),
-        };
-        if let Some(problem) = problem {
-            context
-                .console
-                .error(&context.run.mask.text(&format!("{} is not complete: {problem}", kind.method())));
-            outcome = Outcome::Failed;
+        let Listing { items, end } = session.list(kind).await?;
+        let is_missing = matches!(&end, ListingEnd::Refused(reply) if reply.message().error_code() == Some(code::METHOD_NOT_FOUND));
+        let problem = end.problem().map(|problem| format!("{} is not complete: {problem}", kind.method()));
+        if is_missing { &mut missing } else { &mut problems }
+            .extend(problem.filter(|_| !is_missing || kind != ListKind::Templates));
+        if !items.is_empty() || matches!(end, ListingEnd::Complete) {
+            lists.insert(kind, items);
         }
-        lists.insert(kind, listing.items);
     }
-    Ok(outcome)
+    // Beside lists that work, a declared list that the server lacks is only the rules' warning.
+    problems.extend(missing.into_iter().filter(|_| lists.values().all(Vec::is_empty)));
+    problems.iter().for_each(|problem| context.console.error(&context.run.mask.text(problem)));
+    Ok(if problems.is_empty() { Outcome::Passed } else { Outcome::Failed })
 }
 
 fn as_text(lists: &Lists, named: &[ListKind], long: bool) -> String {

@@ -7,7 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant, SystemTime},
+    time::{Instant, SystemTime},
 };
 
 use seatrial_engine::files::Mistake;
@@ -15,11 +15,10 @@ use seatrial_wire::{
     Closing, ConnectionInfo, Frame, Observer, Revision, Tap, Transport, mask::Mask, recording::Encoder, text,
 };
 
-use super::{Console, sink::Sink};
+use super::{Console, reports::is_special, sink::Sink};
 
 /// Beyond this, frames are dropped and a gap is noted. Waiting for the file would make the server look slow.
 const BACKLOG: usize = 32 << 20;
-const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Recorder {
@@ -38,7 +37,11 @@ struct Shared {
 
 impl Recorder {
     pub fn create(path: &Path, mask: &Arc<Mask>) -> Result<Self, Mistake> {
-        let sink = Sink::new(File::create(path).map_err(|error| unwritable(path, &error.to_string()))?);
+        let sink = if is_special(path) {
+            Sink::for_device(path)
+        } else {
+            Sink::new(File::create(path).map_err(|error| unwritable(path, &error.to_string()))?)
+        };
         sink.push(Encoder::header(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()));
         let shared =
             Shared { path: path.to_owned(), sink, mask: mask.clone(), gap: 0.into(), dropped: 0.into() };
@@ -48,9 +51,7 @@ impl Recorder {
     pub async fn finish(&self, console: &Console) -> Result<(), Mistake> {
         let Shared { path, sink, dropped, .. } = &*self.shared;
         self.write(Vec::new());
-        if !sink.drain(PATIENCE).await {
-            return Err(unwritable(path, "it is not being read"));
-        }
+        sink.finish().await.map_err(|error| unwritable(path, &error.to_string()))?;
         if let dropped @ 1.. = dropped.load(Relaxed) {
             console.warn(&format!(
                 "{} lacks {}, which came faster than it could be written",
@@ -58,7 +59,7 @@ impl Recorder {
                 text::count(dropped as usize, "frame")
             ));
         }
-        sink.take_error().map_or(Ok(()), |error| Err(unwritable(path, &error.to_string())))
+        Ok(())
     }
 
     fn write(&self, line: Vec<u8>) {

@@ -9,6 +9,7 @@ use std::{
 use seatrial_engine::files::Mistake;
 use seatrial_report::{Report, TextOptions, render_text};
 
+use super::sink::Sink;
 use crate::args::{ReportKind, ReportRequest};
 
 /// Makes the folders for a run's files, and refuses a path that cannot be used, before the run rather than after it.
@@ -29,7 +30,7 @@ pub fn prepare<'a>(paths: impl Iterator<Item = &'a PathBuf>, config: Option<&Pat
     Ok(())
 }
 
-pub fn write(request: &ReportRequest, report: &Report, options: TextOptions) -> Result<(), Mistake> {
+pub async fn write(request: &ReportRequest, report: &Report, options: TextOptions) -> Result<(), Mistake> {
     let text = match request.kind {
         ReportKind::Json => report.to_json(),
         ReportKind::Text => anstream::adapter::strip_str(&render_text(report, options)).to_string(),
@@ -37,13 +38,15 @@ pub fn write(request: &ReportRequest, report: &Report, options: TextOptions) -> 
     let unwritable = |error| {
         Mistake::at(request.path.display().to_string(), format!("the report cannot be written: {error}"))
     };
-    replace(&request.path, text.as_bytes()).map_err(unwritable)
+    if !is_special(&request.path) {
+        return replace(&request.path, text.as_bytes()).map_err(unwritable);
+    }
+    let sink = Sink::for_device(&request.path);
+    sink.push(text.into_bytes());
+    sink.finish().await.map_err(unwritable)
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if is_special(path) {
-        return fs::OpenOptions::new().append(true).open(path)?.write_all(bytes);
-    }
     let path = resolved(path);
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -54,7 +57,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// A device or a pipe, which must not be replaced.
-fn is_special(path: &Path) -> bool {
+pub(super) fn is_special(path: &Path) -> bool {
     path.starts_with("/dev/fd")
         || path.parent() == Some(Path::new("/dev"))
         || path.exists() && !path.is_file()

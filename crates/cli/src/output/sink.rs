@@ -1,8 +1,10 @@
 //! A writer on its own thread, so that a full pipe or a slow disk blocks nothing else.
 
 use std::{
+    fs::File,
     io::{self, Write},
     mem,
+    path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::Duration,
@@ -13,6 +15,7 @@ use tokio::{sync::Notify, time::timeout};
 
 /// Small enough that a slow reader shows as progress.
 const PIECE: usize = 16 << 10;
+const FILE_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Sink(Arc<Shared>);
@@ -37,6 +40,19 @@ impl Sink {
     pub fn new(writer: impl Write + Send + 'static) -> Self {
         let queue = Mutex::new(Queue { unstarted: Some(Box::new(writer)), ..Queue::default() });
         Self(Arc::new(Shared { queue, filled: Condvar::new(), progressed: Notify::new() }))
+    }
+
+    /// For a device or a named pipe, where even opening it can block.
+    pub fn for_device(path: &Path) -> Self {
+        Self::new(Device { path: path.to_owned(), file: None })
+    }
+
+    /// For a file that nobody is expected to page through.
+    pub async fn finish(&self) -> io::Result<()> {
+        if !self.drain(FILE_PATIENCE).await {
+            return Err(io::Error::other("it is not being read"));
+        }
+        self.take_error().map_or(Ok(()), Err)
     }
 
     pub fn backlog(&self) -> usize {
@@ -91,5 +107,23 @@ impl Shared {
                 self.progressed.notify_waiters();
             }
         }
+    }
+}
+
+struct Device {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Write for Device {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.write(bytes),
+            None => self.file.insert(File::options().append(true).open(&self.path)?).write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

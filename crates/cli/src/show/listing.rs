@@ -46,9 +46,7 @@ fn entry(kind: ListKind, item: &Value, long: bool) -> String {
     let description = item["description"].as_str().unwrap_or_default().trim();
     let shown =
         if long { description.into() } else { clip(description.lines().next().unwrap_or_default(), 100) };
-    text.extend(
-        escape_block(&shown).lines().map(|line| format!("      {line}").trim_end().to_owned() + "\n"),
-    );
+    text.extend(escape_block(shown).lines().map(|line| format!("      {line}").trim_end().to_owned() + "\n"));
     for parameter in parameters.iter().filter(|_| long) {
         let about =
             parameter.description.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");

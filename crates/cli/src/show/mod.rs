@@ -12,7 +12,7 @@ pub use self::{content::Contents, listing::listing, saving::Saver};
 
 /// The same JSON, indented, and safe for a terminal.
 pub fn exact(json: &str) -> String {
-    text::escape_block(&json::reformat(json, true)) + "\n"
+    text::escape_block(json::reformat(json, true)) + "\n"
 }
 
 /// `integer`, `asc|desc` or `string[]`.

@@ -38,7 +38,7 @@ error[stdio/stdout-only-messages]: stdout carries text that is not a protocol me
   fix: Print to stderr: console.error in JavaScript, print(…, file=sys.stderr) in Python.
 
 Not checked
-  2026-07-28: the server does not speak it: server/discover got error -32601: Method not found
+  2026-07-28: the server does not appear to speak it: server/discover got error -32601: Method not found
   what the tools do: check never calls a tool
   prompts/get review: with placeholder arguments, the server answered with error -32602: Scripted
 ";
@@ -209,4 +209,42 @@ fn a_flood_ends_within_the_limits() {
             output.rules()
         );
     }
+}
+
+#[test]
+fn a_server_whose_every_list_fails_does_not_pass() {
+    let sandbox = Sandbox::new();
+    let only_tools = json!([{"set": ["/result/capabilities", {"tools": {}}]}]);
+    let target = sandbox.stdio(
+        json!({"era": "handshake", "on": {"initialize": only_tools, "tools/list": [{"fail": -32601}]}}),
+    );
+    sandbox.run("check", &target).says("1 warning").says("every list failed").exits(1);
+    assert_eq!(sandbox.run("list", &target).says("tools/list is not complete").exits(1).out, "");
+}
+
+#[test]
+fn a_crash_just_before_the_unknown_method_is_not_put_down_to_it() {
+    let sandbox = Sandbox::new();
+    let script = json!({"era": "handshake", "on": {"prompts/get": ["reply", {"exit": 1}]}});
+    sandbox.check("", &sandbox.stdio(script)).finds(&["process/crash"]).exits(1);
+}
+
+#[test]
+fn a_server_that_prints_its_input_gets_the_finding_for_that() {
+    let sandbox = Sandbox::new();
+    let echoing = "while read -r line; do printf '%s\\n' \"$line\" >&3; printf '%s\\n' \"$line\"; done";
+    let wrapper = words(["--", "sh", "-c", &format!("exec 3>&1; {echoing} | \"$@\""), "sh"]);
+    sandbox
+        .check("", &[wrapper, sandbox.fixture(json!({}))].concat())
+        .finds(&["stdio/stdout-only-messages"])
+        .exits(1);
+}
+
+#[test]
+fn a_server_that_stops_reading_with_our_answers_unread_cannot_stall_the_opening() {
+    let sandbox = Sandbox::new();
+    let question = json!({"send": {"jsonrpc": "2.0", "id": "x".repeat(100_000), "method": "ping"}});
+    let target =
+        sandbox.stdio(json!({"on": {"initialize": [{"repeat": [40, [question]]}, "reply", "hang"]}}));
+    sandbox.check("--protocol 2025-11-25 --timeout 500ms --stop-timeout 100ms", &target).exits(1);
 }

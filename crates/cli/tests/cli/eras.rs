@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, words};
 
 const BOTH: &[&str] = &["2026-07-28", "2025-11-25"];
 const ALL: &[&str] = &["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -63,6 +63,15 @@ fn odd_refusals_of_the_probe() {
 }
 
 #[test]
+fn an_answer_to_the_probe_after_the_handshake_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let late = json!({"jsonrpc": "2.0", "id": 1, "result": {"supportedVersions": ["2026-07-28"], "capabilities": {}}});
+    let mut script = on_discover(json!(["silent"]));
+    script["on"]["tools/list"] = json!([{"send": late}]);
+    assert_eq!(sandbox.run("call echo message=hi", &sandbox.stdio(script)).exits(0).err, "");
+}
+
+#[test]
 fn a_slow_start_is_not_silence() {
     let sandbox = copes_with(json!({"start": [{"sleep": 2000}]}), BOTH, false);
     assert_eq!(
@@ -78,10 +87,36 @@ fn a_slow_answer_to_the_probe_is_not_silence() {
 }
 
 #[test]
-fn a_stateless_server_may_decline_the_handshake_in_any_way() {
-    for action in [json!({"exit": 1}), json!("silent")] {
-        copes_with(json!({"era": "stateless", "on": {"initialize": [action]}}), &["2026-07-28"], false);
+fn breaking_on_initialize_is_an_error_only_if_the_handshake_is_claimed() {
+    let claims = json!([{"set": ["/result/supportedVersions/-", "2025-11-25"]}]);
+    for (action, discover, rule, code) in [
+        (json!({"exit": 1}), json!([]), "process/crash", 0),
+        (json!("silent"), json!([]), "jsonrpc/request-answered", 0),
+        (json!({"exit": 1}), claims, "process/crash", 1),
+    ] {
+        let sandbox = Sandbox::new();
+        let target = sandbox.stdio(json!({"on": {"initialize": [action], "server/discover": discover}}));
+        sandbox.check("--start-timeout 5m", &target).finds(&[rule]).tested(&["2026-07-28"]).exits(code);
     }
+}
+
+#[test]
+fn a_busy_server_has_not_declined_the_other_era() {
+    let sandbox = Sandbox::new();
+    let url = sandbox.remote(json!({"on": {"initialize": [{"http": {"status": 503}}]}}));
+    sandbox.check("", &url).finds(&["connection/reachable"]).exits(3);
+}
+
+#[test]
+fn a_cold_first_start_behind_a_wrapper_does_not_hide_the_stateless_era() {
+    let sandbox = Sandbox::new();
+    // The first copy reads its input and never gets going; later ones are quick.
+    let wrapper =
+        words(["--", "sh", "-c", "mkdir cold 2>/dev/null && { cat >/dev/null; exit; }; exec \"$@\"", "sh"]);
+    sandbox
+        .check("--start-timeout 4s", &[wrapper, sandbox.fixture(json!({}))].concat())
+        .finds(&[])
+        .tested(BOTH);
 }
 
 #[test]
@@ -135,4 +170,12 @@ fn a_revision_that_is_not_spoken_is_no_verdict() {
             .finds(&["connection/common-revision"])
             .exits(3);
     }
+}
+
+#[test]
+fn older_revisions_are_tried_when_the_newest_is_refused() {
+    let sandbox = Sandbox::new();
+    let refusal = json!([{"fail": -32602}, {"set": ["/error/message", "Unsupported protocol version"]}]);
+    let script = json!({"era": "handshake", "on": {"initialize": [{"first": [2, refusal]}]}});
+    sandbox.check("", &sandbox.stdio(script)).tested(&["2025-03-26"]).exits(0);
 }

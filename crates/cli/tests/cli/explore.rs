@@ -77,6 +77,8 @@ fn a_mistyped_call_is_never_sent() {
         ("call echo mesage=hi", "has no argument `mesage`; did you mean `message`?"),
         ("call mirror count=many", "`count` is of type integer, which `many` is not"),
         ("call mirror count=1 count=2", "given twice"),
+        ("call mirror count=12345678901234567890123", "does not fit in 64 bits"),
+        ("call echo --message hi", "written key=value"),
         ("call echo hello", "write key=value"),
         ("call echo --args [1]", "must be a JSON object"),
         ("call echo --args @absent.json", "absent.json: there is no such file"),
@@ -203,6 +205,7 @@ fn questions_are_answered_from_the_command_line_in_both_eras() {
         assert_eq!(call("greet --answer name=Ada").out, "hello Ada\n");
         assert_eq!(call("greet --answer decline").out, "decline\n");
         assert_eq!(call("greet").says("pass --answer name=").out, "cancel\n");
+        call("greet --answer nmae=Ada").says("did you mean `name`?");
         assert_eq!(call("summarize --sampling short").out, "model said: short\n");
         assert_eq!(call("roots --root file:///a").out, "file:///a\n");
         call("count steps=2 --log-level info").says("progress: 2/2").says("info: counting");

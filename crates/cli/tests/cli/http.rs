@@ -116,3 +116,26 @@ fn proxy_variables_are_used_except_for_loopback() {
     sandbox.run("call echo message=direct", &proxy).exits(0).says("direct");
     sandbox.check("http://server.invalid/mcp", &[]).says("through the proxy").exits(3);
 }
+
+#[test]
+fn a_404_that_answers_the_call_does_not_have_it_run_again() {
+    let sandbox = Sandbox::new();
+    let not_found =
+        json!({"http": {"status": 404, "headers": {"Content-Type": "application/json"}, "body": "$REPLY"}});
+    let url =
+        sandbox.remote(json!({"era": "handshake", "on": {"tools/call": [{"fail": -32002}, not_found]}}));
+    sandbox.run("call echo", &url).says("error -32002").exits(1);
+    assert_eq!(sandbox.journal.received("tools/call").len(), 1);
+}
+
+#[test]
+fn a_server_that_forgets_its_session_fails_with_one_finding() {
+    let sandbox = Sandbox::new();
+    let body = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Server not initialized"}}"#;
+    let refusal =
+        json!([{"http": {"status": 400, "headers": {"Content-Type": "application/json"}, "body": body}}]);
+    let methods = ["notifications/initialized", "tools/list", "resources/list", "prompts/list", "ping", "?"];
+    let script =
+        json!({"era": "handshake", "on": Value::from_iter(methods.map(|method| (method, refusal.clone())))});
+    sandbox.check("", &sandbox.remote(script)).finds(&["http/notification-202"]).exits(1);
+}

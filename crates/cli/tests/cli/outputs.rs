@@ -131,3 +131,15 @@ fn colour_follows_the_conventions() {
         );
     }
 }
+
+#[test]
+fn a_pipe_that_nobody_opens_does_not_keep_the_run_from_ending() {
+    let sandbox = Sandbox::new();
+    assert!(std::process::Command::new("mkfifo").arg(sandbox.path("pipe")).status().unwrap().success());
+    for option in ["--report json=pipe", "--record pipe"] {
+        sandbox
+            .run(&format!("check {option}"), &sandbox.stdio(json!({})))
+            .says("it is not being read")
+            .exits(2);
+    }
+}

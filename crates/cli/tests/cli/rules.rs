@@ -117,6 +117,20 @@ fn messages() -> Vec<(&'static str, Value)> {
             instead(json!({"write": "{'jsonrpc': '2.0', 'id': $ID, 'result': {}}\n"})),
         ),
         ("stdio/one-message-per-line", on("*", json!("pretty"))),
+        ("stdio/one-message-per-line", on("*", json!({"write": "Content-Length: 99\r\n\r\n"}))),
+        (
+            "stdio/stdout-only-messages",
+            json!({"on": {"*": [{"write": "\"{\\\"jsonrpc\\\": \\\"2.0\\\", \\\"id\\\": $ID}\"\n"}, "silent"]}}),
+        ),
+        ("process/crash", era("handshake", on("notifications/initialized", json!({"exit": 1})))),
+        ("lifecycle/initialize-result", era("handshake", on("*", set("/result", json!({"result": {}}))))),
+        (
+            "jsonrpc/unknown-method-errors",
+            era(
+                "handshake",
+                json!({"on": {"?": [{"remove": "/error"}, set("/result", json!({}))], "resources/templates/list": [set("/result", json!({}))]}}),
+            ),
+        ),
         ("stdio/one-message-per-line", json!({"on": {"*": [{"write": "$REPLY"}, "silent"]}})),
         ("stdio/one-message-per-line", on("tools/list", json!({"write": log.to_string()}))),
     ]
@@ -150,6 +164,14 @@ fn opening() -> Vec<(&'static str, Value)> {
         ("stateless/result-type-known", on("prompts/get", set("/result/resultType", json!("done")))),
         ("stateless/server-info", on("*", json!({"remove": "/result/_meta"}))),
         ("stateless/no-server-requests", era("stateless", sends(json!({"id": 1, "method": "ping"})))),
+        ("discover/implemented", era("stateless", on("server/discover", json!({"exit": 1})))),
+        (
+            "input/declared-capabilities-only",
+            era(
+                "stateless",
+                json!({"on": {"resources/read": [needs_input, set("/result/inputRequests", json!({"a": roots}))]}}),
+            ),
+        ),
         ("input/allowed-methods", era("stateless", on("prompts/list", needs_input))),
         ("capabilities/list-answered", on("prompts/list", json!({"fail": -32601}))),
         ("capabilities/list-answered-early", era("handshake", on("prompts/list", json!({"fail": -32601})))),
@@ -259,7 +281,28 @@ fn over_http() -> Vec<(&'static str, Value)> {
         ("jsonrpc/well-formed", stream("data: rubbish\n\n")),
         ("jsonrpc/request-answered", on("tools/list", json!("hang_up"))),
         ("jsonrpc/request-answered", on("tools/list", page(500, "text/plain", "Internal Server Error"))),
-        ("jsonrpc/request-answered", stream("data: $REPLY\n")),
+        ("jsonrpc/well-formed", json!({"on": {"*": [{"write": "data: $REPLY\n"}, "silent"]}})),
+        ("jsonrpc/well-formed", stream("$REPLY\n\n")),
+        ("jsonrpc/well-formed", stream("event: response\ndata: $REPLY\n\n")),
+        ("http/response-content-type", on("tools/list", page(200, "application/json", "data: $REPLY\n\n"))),
+        ("http/notification-202", on("notifications/initialized", page(500, "text/plain", ""))),
+        ("sse/endpoint-event", json!({"old_transport": true, "pages": {"/messages": {"status": 404}}})),
+        (
+            "lifecycle/initialize-result",
+            on(
+                "initialize",
+                page(
+                    400,
+                    "application/json",
+                    r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Server already initialized"}}"#,
+                ),
+            ),
+        ),
+        (
+            "jsonrpc/unknown-method-code",
+            json!({"on": {"?": [page(500, "text/plain", "")], "resources/templates/list": [page(500, "text/plain", "")]}}),
+        ),
+        ("process/crash", json!({"on_delete": [{"exit": 1}]})),
         ("jsonrpc/response-id-matches", on("tools/list", set("/id", json!(9999)))),
         ("jsonrpc/unknown-method-code", on("?", page(404, "text/plain", "Not Found"))),
         (
@@ -273,6 +316,32 @@ fn over_http() -> Vec<(&'static str, Value)> {
         ("http/response-content-type", on("tools/list", page(202, "text/plain", ""))),
         ("http/notification-202", on("notifications/initialized", page(200, "application/json", "{}"))),
         ("process/crash", on("tools/list", json!({"exit": 1}))),
+        (
+            "capabilities/list-answered",
+            on(
+                "tools/list",
+                page(
+                    500,
+                    "application/json",
+                    r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":""}}"#,
+                ),
+            ),
+        ),
+        (
+            "ping/empty-result",
+            on(
+                "ping",
+                page(
+                    400,
+                    "application/json",
+                    r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":""}}"#,
+                ),
+            ),
+        ),
+        (
+            "tools/list-shape",
+            json!({"on": {"tools/list": [{"remove": "/result/tools/0/name"}, page(422, "application/json", "$REPLY")]}}),
+        ),
         ("limits/message", on("resources/read", json!({"pad": ["/result/contents/0/text", 3_000_000]}))),
     ]
 }

@@ -13,10 +13,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use seatrial_wire::{
-    Direction, Flaw, Frame, HttpHead, Id, Message, Payload, Revision, Transport, frame::Purpose,
-    message::code,
-};
+use seatrial_wire::{Direction, Flaw, Frame, HttpHead, Id, Payload, Revision, Transport, frame::Purpose};
 use tokio::{task::AbortHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
@@ -150,15 +147,17 @@ impl Http {
         self.spawn(self.notifying.track_future(async move { drop(http.post_request(request).await) }));
     }
 
-    pub async fn close(&self) {
+    /// The error is that of ending the session.
+    pub async fn close(&self) -> Result<(), Failure> {
         self.notifying.close();
         let _ = timeout(FAREWELL, self.notifying.wait()).await;
         self.closed.cancel();
-        if self.session_id().is_some() && !self.exchange.has_ended() {
-            let _ = timeout(FAREWELL, self.end_session()).await;
-        }
+        let has_session = self.session_id().is_some() && !self.exchange.has_ended();
+        let ended =
+            if has_session { timeout(FAREWELL, self.end_session()).await.unwrap_or(Ok(())) } else { Ok(()) };
         // A server that shuts down gracefully waits for its connections to close.
         self.fetcher.disconnect();
+        ended
     }
 
     async fn end_session(&self) -> Result<(), Failure> {
@@ -216,14 +215,13 @@ impl Http {
         in_session: bool,
     ) -> Result<(), Failure> {
         let refusal = Refusal { head: head.clone(), body: payload.bytes.clone() };
-        let unknown_method = |message: Message<'_>| message.error_code() == Some(code::METHOD_NOT_FOUND);
-        let session_ended = in_session && refusal.status() == 404 && !payload.messages().any(unknown_method);
+        let is_turned_away = head.turns_away(&payload, in_session);
         let claims_to_answer = payload.is_failed_message()
             || head.has_media_type("application/json")
                 && payload.flaw == Some(Flaw::Stray)
                 && !is_json(&payload);
         let frame = Frame::new(Direction::FromServer, payload, Some(head));
-        if refusal.wants_credentials() || refusal.is_unavailable() || session_ended {
+        if is_turned_away {
             self.exchange.observe(&frame);
         } else {
             self.exchange.receive(frame).await;

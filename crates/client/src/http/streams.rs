@@ -135,6 +135,10 @@ impl Http {
                     let cut_off = frame.event.as_ref().is_some_and(|event| event.cut_off);
                     let misaddressed = frame.payload.messages().any(|message| message.method().is_empty());
                     garbled |= !cut_off && (frame.payload.flaw.is_some() || misaddressed);
+                    garbled |= frame
+                        .event
+                        .as_ref()
+                        .is_some_and(|event| event.hides_message(&frame.payload).is_some());
                     self.pass_on(frame).await;
                 }
                 Err(_) if garbled => return Err(Failure::Unreadable),

@@ -58,6 +58,11 @@ impl Handshake<'_> {
             self.dialect = self.dialect.in_revision(offered);
             outcome = self.initialize().await;
         }
+        // Others refuse it without naming theirs.
+        while let Some(older) = self.older_to_try(&outcome) {
+            self.dialect = self.dialect.in_revision(older);
+            outcome = self.initialize().await;
+        }
         let reply = outcome?;
         let dialect = self.dialect.in_revision(self.negotiated(&reply)?);
         finish(self.connection, &dialect, &reply, self.budget).await?;
@@ -93,6 +98,16 @@ impl Handshake<'_> {
             .rev()
             .filter(|other| !other.is_stateless() && *other != self.dialect.revision);
         others.find(|other| said.contains(other.as_str()))
+    }
+
+    fn older_to_try(&self, outcome: &Result<Reply, Error>) -> Option<Revision> {
+        let Err(Error { failure: Failure::Rejected(reply), .. }) = outcome else { return None };
+        let said = reply.error()?.to_string().to_lowercase();
+        let is_about_revision = said.contains("version") && !said.contains(Revision::NEWEST.as_str());
+        Revision::ALL
+            .into_iter()
+            .rfind(|older| *older < self.dialect.revision)
+            .filter(|_| is_about_revision && !self.exact)
     }
 
     fn negotiated(&self, reply: &Reply) -> Result<Revision, Failure> {

@@ -39,7 +39,9 @@ pub struct Hello {
     /// Why the session is not stateless, when that was tried first.
     pub not_stateless: Option<String>,
     /// What a stateless server gave in place of a `server/discover` result.
-    pub failed_discovery: Option<Box<Reply>>,
+    pub failed_discovery: Option<String>,
+    /// Those that its `server/discover` result names.
+    pub revisions: Vec<Revision>,
 }
 
 /// Requests may be made concurrently. Dropping one cancels it; dropping the session closes it.

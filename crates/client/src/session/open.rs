@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::join;
 use seatrial_wire::{Observer, Revision, Transport, message::meta, opening::Discovery};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -32,6 +33,7 @@ use crate::{
 const WEDGED_AFTER: Duration = Duration::from_secs(5);
 /// For a server to react to one more request, to tell an unreadable answer from a banner.
 const ECHO_WAIT: Duration = Duration::from_millis(300);
+const WEDGED: &str = "it stops answering after server/discover";
 const LISTEN_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,18 +89,21 @@ enum Next {
     /// This process has been settled on the wrong era.
     RestartStateless,
     RestartHandshake(Fallback),
+    /// It was overtaken by a second copy, which took this long to start.
+    SecondCopy(Box<(Session, Duration)>),
 }
 
 /// What the probe has shown of a server that is not, or not properly, stateless.
 struct Fallback {
     revision: Revision,
     because: String,
-    discover_reply: Option<Box<Reply>>,
+    /// One line of evidence, unless the server made clear that it is not stateless.
+    failed_discovery: Option<String>,
 }
 
 impl Fallback {
     fn because(because: String) -> Self {
-        Self { revision: Revision::NEWEST_HANDSHAKE, because, discover_reply: None }
+        Self { revision: Revision::NEWEST_HANDSHAKE, failed_discovery: Some(because.clone()), because }
     }
 }
 
@@ -141,7 +146,7 @@ impl Opener<'_> {
         let next = tokio::select! {
             biased;
             next = self.detect(&connection, &budget) => next,
-            session = self.second_copy(&connection, &budget, &second_copy_failed) => return Ok(session),
+            session = self.second_copy(&connection, &budget, &second_copy_failed) => Next::SecondCopy(session),
         };
         let fallback = match next {
             Next::Use(dialect, hello) => return Ok(self.session(connection, dialect, *hello)),
@@ -151,30 +156,48 @@ impl Opener<'_> {
                     && (!self.server.target.allows_copies()
                         || second_copy_failed.load(Ordering::Relaxed)) =>
             {
-                Fallback::because("it stops answering after server/discover".into())
+                Fallback::because(WEDGED.into())
             }
             Next::Report(error) => return Err(self.give_up(connection, error).await),
             Next::RestartStateless => {
                 connection.close().await;
-                return self.stateless_only("server/discover", None).await;
+                return self.stateless_only().await;
+            }
+            Next::SecondCopy(second) if !self.options.pristine => return Ok(second.0),
+            Next::SecondCopy(second) => {
+                // The first start may only have been a cold one, so the probe gets a warm start too.
+                let (session, took) = *second;
+                join(connection.close(), session.close()).await;
+                return match self.guess_stateless("server/discover", took * 2 + WEDGED_AFTER / 2).await {
+                    Some(session) => Ok(session),
+                    None => self.fall_back(Fallback::because(WEDGED.into()), false).await,
+                };
             }
             Next::RestartHandshake(fallback) => fallback,
         };
         let answered = connection.close().await.answered;
-        let opened = self.handshake_only(fallback.revision).await.map_err(|mut unopened| {
-            unopened.ending.answered |= answered;
-            unopened
-        });
-        match (opened, fallback.discover_reply) {
-            (Ok(mut session), _) => {
+        self.fall_back(fallback, answered).await
+    }
+
+    /// `answered` is whether an earlier process of this server has answered anything.
+    async fn fall_back(&self, fallback: Fallback, answered: bool) -> Opened {
+        let mut unopened = match self.handshake_only(fallback.revision).await {
+            Ok(mut session) => {
                 session.hello.not_stateless = Some(fallback.because);
-                Ok(session)
+                return Ok(session);
             }
-            (Err(unopened), Some(reply)) if matches!(unopened.error.failure, Failure::Rejected(_)) => {
-                self.stateless_only("tools/list", Some(reply)).await.or(Err(unopened))
-            }
-            (Err(unopened), _) => Err(unopened),
+            Err(unopened) => unopened,
+        };
+        unopened.ending.answered |= answered;
+        // It may be a stateless server that only gets `server/discover` wrong.
+        if matches!(unopened.error.failure, Failure::Rejected(_))
+            && fallback.failed_discovery.is_some()
+            && let Some(mut session) = self.guess_stateless("tools/list", self.start_timeout).await
+        {
+            session.hello.failed_discovery = fallback.failed_discovery;
+            return Ok(session);
         }
+        Err(unopened)
     }
 
     async fn detect(&self, connection: &Connection, budget: &Budget) -> Next {
@@ -192,14 +215,15 @@ impl Opener<'_> {
                     match offered.iter().filter_map(|name| Revision::named(name)).max() {
                         Some(revision) => Fallback {
                             revision,
+                            failed_discovery: None,
                             ..Fallback::because(format!("it offers {}", offered.join(", ")))
                         },
                         None => return Next::Report(Failure::NotSpoken(offered).into()),
                     }
                 }
                 Discovery::NotUnderstood => {
-                    let because = rejected_discovery(reply.clone()).to_string();
-                    Fallback { discover_reply: Some(reply.into()), ..Fallback::because(because) }
+                    let failed_discovery = Some(reply.quote());
+                    Fallback { failed_discovery, ..Fallback::because(rejected_discovery(reply).to_string()) }
                 }
             },
             Some(Err(error)) if is_final(&error.failure) => return Next::Report(error),
@@ -224,10 +248,20 @@ impl Opener<'_> {
     }
 
     /// Resolves only if the first copy seems wedged by the probe and a second one, spared it, works.
-    async fn second_copy(&self, first: &Connection, budget: &Budget, failed: &AtomicBool) -> Session {
+    async fn second_copy(
+        &self,
+        first: &Connection,
+        budget: &Budget,
+        failed: &AtomicBool,
+    ) -> Box<(Session, Duration)> {
         if self.server.target.allows_copies() {
             probe::input_is_read(first).await;
-            sleep(WEDGED_AFTER.min(self.start_timeout / 2)).await;
+            let half_time = self.start_timeout / 2;
+            sleep(WEDGED_AFTER.min(half_time)).await;
+            if !probe::looks_wedged(first) {
+                sleep(half_time.saturating_sub(WEDGED_AFTER)).await;
+            }
+            let started = Instant::now();
             if let Ok(connection) = self.spawn() {
                 let opened = async {
                     self.await_listening(&connection, budget).await?;
@@ -235,8 +269,7 @@ impl Opener<'_> {
                 };
                 match opened.await {
                     Ok((dialect, hello)) => {
-                        let not_stateless = Some("it stops answering after server/discover".into());
-                        return self.session(connection, dialect, Hello { not_stateless, ..hello });
+                        return Box::new((self.session(connection, dialect, hello), started.elapsed()));
                     }
                     Err(error) => {
                         failed.store(!matches!(error.failure, Failure::Timeout(_)), Ordering::Relaxed)
@@ -256,31 +289,35 @@ impl Opener<'_> {
         }
     }
 
-    /// Opens with one stateless request, and no follow-up.
-    async fn stateless_only(&self, method: &str, failed_discovery: Option<Box<Reply>>) -> Opened {
+    /// For a server that is known to be stateless, so its probe needs no follow-up.
+    async fn stateless_only(&self) -> Opened {
         let budget = self.budget();
         let connection = self.connect(&budget).await?;
-        let outcome =
-            connection.start(self.dialect.tentative(&connection, method, Value::Null)).within(&budget).await;
-        let error = match outcome {
-            Ok(reply)
-                if failed_discovery.is_none() && reply.error().is_none()
-                    || reply.result()["resultType"].is_string() =>
-            {
-                return Ok(self.session(
-                    connection,
-                    self.dialect.clone(),
-                    Hello { failed_discovery, ..discovered(&reply) },
-                ));
+        let discover = self.dialect.tentative(&connection, "server/discover", Value::Null);
+        match connection.start(discover).within(&budget).await {
+            Ok(reply) if reply.error().is_none() => {
+                Ok(self.session(connection, self.dialect.clone(), discovered(&reply)))
             }
-            Ok(reply) => rejected_discovery(reply),
-            Err(error) => error,
-        };
-        if failed_discovery.is_some() {
-            // It was only a guess, so nothing on this connection counts.
-            return Err(Box::new(Unopened { error, ending: connection.close().await }));
+            outcome => {
+                Err(self.give_up(connection, outcome.map_or_else(|error| error, rejected_discovery)).await)
+            }
         }
-        Err(self.give_up(connection, error).await)
+    }
+
+    /// Opens with one stateless request. If that fails, nothing on the connection counts.
+    async fn guess_stateless(&self, method: &str, allowed: Duration) -> Option<Session> {
+        let (connection, budget) = (self.spawn().ok()?, Budget::since(Instant::now(), allowed));
+        if self.await_listening(&connection, &budget).await.is_ok()
+            && let Ok(reply) = connection
+                .start(self.dialect.tentative(&connection, method, Value::Null))
+                .within(&budget)
+                .await
+            && reply.result()["resultType"].is_string()
+        {
+            return Some(self.session(connection, self.dialect.clone(), discovered(&reply)));
+        }
+        connection.close().await;
+        None
     }
 
     fn budget(&self) -> Budget {
@@ -382,7 +419,12 @@ fn is_final(failure: &Failure) -> bool {
 
 fn discovered(reply: &Reply) -> Hello {
     let result = reply.result();
+    let named = result["supportedVersions"].as_array().map_or(&[][..], Vec::as_slice);
     Hello {
+        revisions: Revision::ALL
+            .into_iter()
+            .filter(|revision| named.contains(&revision.as_str().into()))
+            .collect(),
         capabilities: result["capabilities"].clone(),
         server_info: result["_meta"][meta::SERVER_INFO].clone(),
         instructions: result["instructions"].clone(),

@@ -24,6 +24,7 @@ use crate::{
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 /// Before `initialize` follows, and for a probe that has been overtaken to catch up.
 const LONG_PATIENCE: Duration = Duration::from_secs(1);
+const SLOW_DISCOVERY: Duration = Duration::from_secs(3);
 const INPUT_POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Probed {
@@ -77,7 +78,7 @@ async fn wait_and_ping(connection: &Connection, dialect: &Dialect) {
     let mut ping = connection.start(dialect.tentative(connection, "ping", Value::Null));
     if let Ok(Ok(reply)) = timeout(LONG_PATIENCE, ping.reply()).await {
         // A stateless server has no `ping`, so an error hints that the probe is merely slow.
-        sleep(if reply.error().is_some() { LONG_PATIENCE } else { PATIENCE }).await;
+        sleep(if reply.error().is_some() { SLOW_DISCOVERY } else { PATIENCE }).await;
     }
 }
 
@@ -89,5 +90,13 @@ pub(super) async fn input_is_read(connection: &Connection) {
 }
 
 pub(super) fn may_have_read_input(connection: &Connection) -> bool {
-    !matches!(&connection.link, Link::Stdio(stdio) if stdio.has_read_input() == Some(false))
+    !matches!(&connection.link, Link::Stdio(stdio) if matches!(stdio.input_read_and_unread(), Some((0, _))))
+}
+
+/// Whether the server took the probe and then stopped reading. A wrapper around a slow starter reads on.
+pub(super) fn looks_wedged(connection: &Connection) -> bool {
+    match &connection.link {
+        Link::Stdio(stdio) => matches!(stdio.input_read_and_unread(), Some((1.., 1..))),
+        Link::Http(_) => true,
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
-use seatrial_client::{Failure, OpenOptions, Server, Session, Unopened, Wanted};
+use seatrial_client::{Ending, Error, Failure, OpenOptions, Server, Session, Unopened, Wanted};
 use seatrial_report::{Case, Event, Status, Tested};
 use seatrial_rules::{Depth, Finding, Findings, Passive, Severity, catalogue as rule};
 use seatrial_wire::{Revision, Transport, text};
@@ -12,9 +12,9 @@ use super::{
     Subject,
     steps::{Done, Step, Survey},
 };
-use crate::diagnosis::{Stage, death, diagnose, judge_ending};
+use crate::diagnosis::{Stage, death, diagnose, judge_ending, refuses_new_session};
 
-const MAX_RESTARTS: usize = 3;
+const MAX_RESTARTS: usize = 4;
 /// Beside another copy, a slow step is given up early: its failure would not be believed anyway.
 const OVERLAP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -35,6 +35,8 @@ pub(super) struct Lane {
     overlapped: bool,
     pub has_verdict: bool,
     pub start_took: Duration,
+    /// The revisions that the server says it speaks.
+    pub claimed: Vec<Revision>,
 }
 
 pub(super) struct Results {
@@ -60,11 +62,17 @@ impl Lane {
             overlapped: false,
             has_verdict: true,
             start_took: Duration::ZERO,
+            claimed: Vec::new(),
         }
     }
 
     pub fn afresh(&self) -> Self {
-        Self::new(self.wanted, self.start_timeout)
+        self.sibling(self.wanted, self.start_timeout)
+    }
+
+    /// Another lane of the same server.
+    pub fn sibling(&self, wanted: Wanted, start_timeout: Option<Duration>) -> Self {
+        Self { claimed: self.claimed.clone(), ..Self::new(wanted, start_timeout) }
     }
 
     /// Whether it ran to its end and found nothing that another running copy could have caused.
@@ -121,10 +129,11 @@ impl Lane {
         self.implementation = Some(implementation.trim().to_owned()).filter(|name| !name.is_empty());
         (self.transport, self.survey) =
             (Some(session.transport()), Some(Survey::new(session.revision(), seed)));
-        let no_discovery = hello.failed_discovery.as_ref().map(|reply| {
+        self.claimed.extend(&hello.revisions);
+        let no_discovery = hello.failed_discovery.as_ref().map(|evidence| {
             let finding =
                 rule::DISCOVER.finding("the server is stateless, but server/discover does not describe it");
-            finding.about("server/discover").showing(reply.quote())
+            finding.about("server/discover").showing(evidence)
         });
         self.conclude_step(Done::Passed, no_discovery);
         if let Some(because) = &hello.not_stateless {
@@ -132,36 +141,40 @@ impl Lane {
         }
     }
 
-    fn explain_unopened(&mut self, unopened: &Unopened) {
-        let Unopened { error, ending } = unopened;
-        if self.start_timeout.is_none() || matches!(error.failure, Failure::Unreadable) {
-            let mut seen = self.passive.take_findings();
+    fn explain_unopened(&mut self, Unopened { error, ending }: &Unopened) {
+        let (mut seen, kind) = (self.passive.take_findings(), Unopening::of(&error.failure));
+        if self.overlapped && kind != Unopening::Declined {
+            return;
+        }
+        self.finished = true;
+        if self.start_timeout.is_none() || kind == Unopening::Inconclusive {
             diagnose(
                 error,
                 ending,
                 Stage::Opening { exact: matches!(self.wanted, Wanted::Exactly(_)) },
                 &mut seen,
             );
-            self.conclude_step(Done::NoVerdict(None), seen);
-            self.finished = true;
-            return;
+            return self.conclude_step(Done::NoVerdict(None), seen);
         }
-        // Declining a revision is no fault, in whatever way it is done.
-        self.passive.take_findings();
+        if kind == Unopening::Broke {
+            let mut fault = Findings::default();
+            diagnose(error, ending, Stage::Session, &mut fault);
+            let is_claimed = |claimed: &Revision| {
+                self.wanted == Wanted::Exactly(*claimed)
+                    || self.wanted == Wanted::Handshake && !claimed.is_stateless()
+            };
+            // Trying a revision that the server does not claim is finding out its era, which is never its error.
+            let gravest =
+                if self.claimed.iter().any(is_claimed) { Severity::Error } else { Severity::Warning };
+            self.findings.extend(fault.into_iter().map(|finding| finding.at_most(gravest)));
+        }
         self.current = None;
-        let because = match error.failure {
+        let because = match &error.failure {
             Failure::Gone => format!("it {} on {}", death(ending), error.method()),
-            Failure::NotSpoken(ref offered) => format!("it offers {}", text::clip(&offered.join(", "), 100)),
+            Failure::NotSpoken(offered) => format!("it offers {}", text::clip(&offered.join(", "), 100)),
             _ => error.to_string(),
         };
         self.not_spoken(self.wanted, &because);
-        let is_plain_refusal = match &error.failure {
-            Failure::Rejected(reply) => {
-                matches!(reply.message().error_code(), Some(-32602..=-32600 | -32022..=-32020))
-            }
-            failure => matches!(failure, Failure::NotSpoken(_)),
-        };
-        self.finished = is_plain_refusal || !self.overlapped;
     }
 
     fn not_spoken(&mut self, wanted: Wanted, because: &str) {
@@ -169,7 +182,7 @@ impl Lane {
             Wanted::Exactly(revision) => revision.to_string(),
             _ => format!("{} and earlier", Revision::NEWEST_HANDSHAKE),
         };
-        let reason = Some(format!("the server does not speak it: {because}"));
+        let reason = Some(format!("the server does not appear to speak it: {because}"));
         self.cases.push(Case { revision: None, ..self.case(name, Status::Skipped, Duration::ZERO, reason) });
     }
 
@@ -181,7 +194,11 @@ impl Lane {
             let name = step.name();
             (subject.run.listener)(Event::Step { server: &server.target.name, revision, name: &name });
             self.current = Some((name, Instant::now()));
-            if let Some(why) = step.reason_to_skip(&subject.fatal_methods.lock()) {
+            let skip = self
+                .survey
+                .as_mut()
+                .and_then(|survey| survey.reason_to_skip(&step, &subject.fatal_methods.lock()));
+            if let Some(why) = skip {
                 self.conclude_step(Done::Skipped(why), None);
                 continue;
             }
@@ -190,7 +207,8 @@ impl Lane {
                 restarts = if session.is_some() { restarts + 1 } else { MAX_RESTARTS };
             }
             let (Some(open), Some(survey)) = (&session, &mut self.survey) else {
-                self.conclude_step(Done::Skipped("the server kept failing before this".into()), None);
+                let crash = self.survey.as_mut().and_then(|survey| survey.unexplained_crash.take());
+                self.conclude_step(Done::Skipped("the server kept failing before this".into()), crash);
                 continue;
             };
             let patience = if overlapped { OVERLAP_TIMEOUT } else { Duration::MAX };
@@ -199,7 +217,14 @@ impl Lane {
                     taken.next.into_iter().rev().for_each(|step| steps.push_front(step));
                     self.conclude_step(taken.done, taken.finding);
                 }
-                Ok(Err(error)) if !overlapped => self.recover(subject, &step, &error, session.take()).await,
+                Ok(Err(error)) if !overlapped => {
+                    let ending = close(session.take()).await;
+                    if survey.wants_second_try(&step, &error, &ending) {
+                        steps.push_front(step);
+                    } else {
+                        self.recover(subject, &step, &error, &ending);
+                    }
+                }
                 _ => return drop(close(session).await),
             }
         }
@@ -208,22 +233,15 @@ impl Lane {
         self.finished = true;
     }
 
-    /// Stops the broken session, since what it says as it ends belongs to the finding.
-    async fn recover(
-        &mut self,
-        subject: &Subject<'_>,
-        step: &Step,
-        error: &seatrial_client::Error,
-        session: Option<Session>,
-    ) {
-        let ending = close(session).await;
+    /// Files a step that broke its session, whose ending belongs to the finding.
+    fn recover(&mut self, subject: &Subject<'_>, step: &Step, error: &Error, ending: &Ending) {
         let mut seen = self.passive.take_findings();
         let Some(survey) = &mut self.survey else { return };
-        let done = survey.explain(step, error, &ending, &mut seen);
-        if matches!(error.failure, Failure::Timeout(_) | Failure::Gone) {
+        let done = survey.explain(step, error, ending, &mut seen);
+        if matches!(error.failure, Failure::Timeout(_) | Failure::Gone | Failure::Unreadable) {
             subject.fatal_methods.lock().insert(step.method());
         }
-        let stopping = judge_ending(&ending, subject.server.target.limits.stop_timeout);
+        let stopping = judge_ending(ending, subject.server.target.limits.stop_timeout);
         seen.extend(stopping.into_iter().filter(|finding| finding.rule.id == rule::CONTAINER_LEFT.id));
         self.conclude_step(done, seen);
     }
@@ -232,7 +250,9 @@ impl Lane {
         self.current = Some(("shutdown".into(), Instant::now()));
         let ending = close(session).await;
         let done = match &ending.process {
-            Some(process) if process.hurried => Done::Skipped("the server has shown how it stops".into()),
+            Some(process) if process.hurried => {
+                Done::Skipped("an earlier stop went badly, so this one was not waited for".into())
+            }
             Some(process) if process.judged => Done::Passed,
             _ if subject.server.target.launch.is_none() => {
                 Done::Skipped("seatrial did not start this server".into())
@@ -245,12 +265,15 @@ impl Lane {
     /// Files the current step as a case, with its own findings and what the passive rules saw meanwhile.
     fn conclude_step(&mut self, done: Done, own: impl IntoIterator<Item = Finding>) {
         let revision = self.revision();
-        let found: Vec<_> = self.passive.take_findings().into_iter().chain(own).collect();
+        let mut found: Vec<_> = self.passive.take_findings().into_iter().chain(own).collect();
+        found.retain(|finding| {
+            !matches!(done, Done::Consequence(_)) || finding.rule.id != rule::TEMPLATES_SHAPE.id
+        });
         let (status, reason) = match done {
             _ if found.iter().any(|finding| finding.rule.means_no_verdict()) => (Status::Error, None),
             _ if found.iter().any(|finding| finding.severity == Severity::Error) => (Status::Failed, None),
             Done::Passed => (Status::Passed, None),
-            Done::Skipped(why) => (Status::Skipped, Some(why)),
+            Done::Skipped(why) | Done::Consequence(why) => (Status::Skipped, Some(why)),
             Done::NoVerdict(why) => (Status::Error, why),
         };
         self.has_verdict &= status != Status::Error;
@@ -300,7 +323,31 @@ impl Lane {
     }
 }
 
-async fn close(session: Option<Session>) -> seatrial_client::Ending {
+/// What a failed opening says about a server that has opened before, in another revision.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unopening {
+    Declined,
+    /// It crashed or hung.
+    Broke,
+    /// It says nothing about the revision.
+    Inconclusive,
+}
+
+impl Unopening {
+    fn of(failure: &Failure) -> Self {
+        match failure {
+            Failure::Http(refusal) if refusal.wants_credentials() || refusal.is_unavailable() => {
+                Self::Inconclusive
+            }
+            Failure::Rejected(reply) if refuses_new_session(reply) => Self::Inconclusive,
+            Failure::Http(_) | Failure::Rejected(_) | Failure::NotSpoken(_) => Self::Declined,
+            Failure::Gone | Failure::Timeout(_) | Failure::Broken(_) => Self::Broke,
+            _ => Self::Inconclusive,
+        }
+    }
+}
+
+async fn close(session: Option<Session>) -> Ending {
     match session {
         Some(session) => session.close().await,
         None => Default::default(),

@@ -52,9 +52,9 @@ impl Subject<'_> {
         // A server that ignores the other era's opening should not cost a whole start timeout.
         let limits = self.server.target.limits;
         let start_timeout = (lanes[0].start_took * 4).max(LEAST_RESTART_TIMEOUT).min(limits.start_timeout);
-        lanes.extend(
-            other_lanes(first, protocol).into_iter().map(|wanted| Lane::new(wanted, Some(start_timeout))),
-        );
+        for wanted in other_lanes(first, protocol) {
+            lanes.push(lanes[0].sibling(wanted, Some(start_timeout)));
+        }
         let Some((first, others)) = lanes.split_first_mut() else { return };
         if others.len() > 1 && self.server.target.allows_copies() {
             stream::iter(&mut *others).for_each_concurrent(limits.jobs, |lane| lane.run(self, true)).await;
@@ -104,7 +104,11 @@ fn add_to_report(report: &mut Report, run: &Run, selected: &Selected, lanes: Vec
     summary.tested.sort_by_key(|tested| std::cmp::Reverse(tested.revision));
     summary.revisions = summary.tested.iter().map(|tested| tested.revision).collect();
     let findings = run.publish(selected, findings);
-    let floor = if is_complete && !summary.tested.is_empty() { Outcome::Passed } else { Outcome::NoVerdict };
+    let floor = match () {
+        () if !is_complete || summary.tested.is_empty() => Outcome::NoVerdict,
+        () if summary.failed_every_list() => Outcome::Failed,
+        () => Outcome::Passed,
+    };
     summary.outcome = run.outcome(&findings).max(floor);
     report.findings.extend(findings);
     report.servers.push(summary);

@@ -13,6 +13,7 @@ use super::sample::{self, Sample};
 use crate::diagnosis::{Stage, death, diagnose, last_words, pending};
 
 const UNKNOWN_METHOD: &str = "seatrial/no-such-method";
+const AS_UNKNOWN: &str = "the server treats it as an unknown method";
 /// For a request to be answered once a later one has been, or once the server is known to ignore some.
 const GRACE: Duration = Duration::from_secs(5);
 /// The longest `Retry-After` that is waited out.
@@ -42,6 +43,8 @@ pub(super) enum Step {
 pub(super) enum Done {
     Passed,
     Skipped(String),
+    /// It failed from a fault that has its finding already.
+    Consequence(String),
     /// With a reason, unless a finding gives it.
     NoVerdict(Option<String>),
 }
@@ -62,6 +65,10 @@ impl From<Done> for Taken {
 impl Step {
     /// Methods that a server may lack come after the unknown one, which shows what its silence on them means.
     pub fn plan(session: &Session) -> Vec<Self> {
+        if !session.revision().is_stateless() && !session.hello().capabilities.is_object() {
+            let why = "its initialize result does not say what it offers".into();
+            return vec![Self::Omitted { name: "everything after the opening".into(), why }];
+        }
         let list = |kind| session.offers(kind).then_some(Self::List(kind));
         let mut steps: Vec<_> =
             [ListKind::Tools, ListKind::Resources, ListKind::Prompts].into_iter().filter_map(list).collect();
@@ -98,15 +105,6 @@ impl Step {
             _ => self.method().into(),
         }
     }
-
-    pub fn reason_to_skip(&self, fatal_methods: &HashSet<&str>) -> Option<String> {
-        match self {
-            Self::Omitted { why, .. } => Some(why.clone()),
-            _ => fatal_methods
-                .contains(self.method())
-                .then(|| "this method has already hung or crashed the server".into()),
-        }
-    }
 }
 
 /// What the steps of one revision have learned.
@@ -115,12 +113,45 @@ pub(super) struct Survey {
     seed: u64,
     answered_method: Option<&'static str>,
     ignores_unknown_methods: bool,
+    /// They get a result, or a bare HTTP status.
+    mishandles_unknown_methods: bool,
+    /// A death during the unknown method, which a second try will put down to that method or not.
+    pub unexplained_crash: Option<Finding>,
 }
 
 impl Survey {
     pub fn new(revision: Revision, seed: u64) -> Self {
-        let tested = Tested { revision, listed: Default::default(), resources_read: 0, prompts_fetched: 0 };
-        Self { tested, seed, answered_method: None, ignores_unknown_methods: false }
+        let tested = Tested {
+            revision,
+            has_lists: false,
+            listed: Default::default(),
+            resources_read: 0,
+            prompts_fetched: 0,
+        };
+        Self {
+            tested,
+            seed,
+            answered_method: None,
+            ignores_unknown_methods: false,
+            mishandles_unknown_methods: false,
+            unexplained_crash: None,
+        }
+    }
+
+    pub fn reason_to_skip(&mut self, step: &Step, fatal_methods: &HashSet<&str>) -> Option<String> {
+        let is_optional = matches!(step, Step::UnknownMethod | Step::Ping | Step::List(ListKind::Templates));
+        self.tested.has_lists |= matches!(step, Step::List(_)) && !is_optional;
+        Some(match step {
+            Step::Omitted { why, .. } => why.clone(),
+            _ if fatal_methods.contains(step.method()) => {
+                "this method has already hung or crashed the server".into()
+            }
+            // Whatever they got would be the same fault again.
+            _ if is_optional && self.tested.has_lists && self.answered_method.is_none() => {
+                "no list worked".into()
+            }
+            _ => return None,
+        })
     }
 
     /// An error leaves the session unfit for another step.
@@ -142,7 +173,17 @@ impl Survey {
             };
             match pause {
                 Some(pause) => sleep(pause).await,
-                None => return harmless(step, error),
+                None => {
+                    let is_http = matches!(error.failure, Failure::Http(_));
+                    if is_http
+                        && self.mishandles_unknown_methods
+                        && matches!(step, Step::List(ListKind::Templates))
+                    {
+                        return Ok(Done::Consequence(AS_UNKNOWN.into()).into());
+                    }
+                    self.mishandles_unknown_methods |= is_http && matches!(step, Step::UnknownMethod);
+                    return harmless(step, error);
+                }
             }
             retries += 1;
         }
@@ -170,7 +211,11 @@ impl Survey {
             }
             Step::UnknownMethod => {
                 let reply = session.request_unknown(UNKNOWN_METHOD, self.answered_method, GRACE).await?;
-                Ok(Taken { finding: judge_unknown_method(&reply), ..Done::Passed.into() })
+                self.mishandles_unknown_methods = reply.error().is_none();
+                Ok(Taken {
+                    finding: self.unexplained_crash.take().or_else(|| judge_unknown_method(&reply)),
+                    ..Done::Passed.into()
+                })
             }
             Step::Ping if self.ignores_unknown_methods => session
                 .request_unknown("ping", self.answered_method, GRACE)
@@ -192,7 +237,7 @@ impl Survey {
             }
         };
         let end = session.each_page(kind, offer).await?;
-        if total > 0 || matches!(end, ListingEnd::Complete) {
+        if total > 0 || !matches!(end, ListingEnd::Refused(_) | ListingEnd::Malformed) {
             self.tested.listed.insert(kind.key(), total);
             self.answered_method.get_or_insert(kind.method());
         }
@@ -209,7 +254,12 @@ impl Survey {
             }
             _ => None,
         };
-        let done = end.problem().map_or(Done::Passed, Done::Skipped);
+        let done = match end {
+            ListingEnd::Malformed if kind == ListKind::Templates && self.mishandles_unknown_methods => {
+                Done::Consequence(AS_UNKNOWN.into())
+            }
+            end => end.problem().map_or(Done::Passed, Done::Skipped),
+        };
         let left_out = sample.seen.saturating_sub(sample::SIZE);
         let mut next = sample.into_items();
         if left_out > 0 {
@@ -225,14 +275,25 @@ impl Survey {
         Ok(Taken { done, finding, next })
     }
 
+    /// A server that dies just after its last list would otherwise be blamed for the wrong thing.
+    pub fn wants_second_try(&mut self, step: &Step, error: &Error, ending: &Ending) -> bool {
+        let is_first_death = matches!(step, Step::UnknownMethod)
+            && has_died(error, ending)
+            && self.unexplained_crash.is_none();
+        if is_first_death {
+            let finding = rule::CRASH.finding(format!("the server {} between two requests", death(ending)));
+            self.unexplained_crash = Some(finding.about("process").showing_all(last_words(ending)));
+        }
+        is_first_death
+    }
+
     /// Adds to `seen` the finding for a step that broke its session.
     pub fn explain(&mut self, step: &Step, error: &Error, ending: &Ending, seen: &mut Findings) -> Done {
-        let has_died = matches!(error.failure, Failure::Gone)
-            || ending.process.as_ref().is_some_and(|process| process.died);
+        let has_died = has_died(error, ending);
         let is_ignored = has_died || matches!(error.failure, Failure::Timeout(_) | Failure::Broken(_));
         match step {
             Step::UnknownMethod if is_ignored => {
-                self.ignores_unknown_methods = true;
+                (self.ignores_unknown_methods, self.unexplained_crash) = (true, None);
                 let message = if has_died {
                     format!(
                         "a request for an unknown method got no response, and the server {}",
@@ -251,7 +312,7 @@ impl Survey {
                 );
             }
             Step::List(ListKind::Templates) if is_ignored && self.ignores_unknown_methods => {
-                return Done::Skipped("the server treats it as an unknown method".into());
+                return Done::Consequence(AS_UNKNOWN.into());
             }
             Step::Ping if matches!(error.failure, Failure::Timeout(_)) => {
                 seen.add(
@@ -262,6 +323,10 @@ impl Survey {
         }
         Done::Skipped(error.to_string())
     }
+}
+
+fn has_died(error: &Error, ending: &Ending) -> bool {
+    matches!(error.failure, Failure::Gone) || ending.process.as_ref().is_some_and(|process| process.died)
 }
 
 /// Sorts out the failures after which the session can go on.

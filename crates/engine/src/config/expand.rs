@@ -18,6 +18,9 @@ pub(super) struct Expander<'a> {
 impl Expander<'_> {
     /// `used` gets the name and value of each variable.
     pub fn expand(&self, setting: &Setting, used: &mut Vec<(String, String)>) -> Result<Template, Mistake> {
+        if setting.text.contains('\0') {
+            return Err(setting.mistake("this value has a NUL character in it, which cannot be passed on"));
+        }
         let (mut parts, mut text, mut rest) = (Vec::new(), String::new(), setting.text.as_str());
         let in_file = setting.place.is_some();
         while let Some(first) = rest.chars().next() {
@@ -101,7 +104,9 @@ impl Expander<'_> {
 
     fn variable(&self, name: &str, used: &mut Vec<(String, String)>) -> Result<String, String> {
         let unset = || {
-            format!("the variable {name} is not set; export it, or give a default with ${{{name}:-value}}")
+            format!(
+                "the variable {name} is not set; export it, give a default with ${{{name}:-value}}, or write $${{{name}}} to leave it for a shell"
+            )
         };
         let value = self.environment.get(name).ok_or_else(unset)?;
         used.push((name.to_owned(), value.clone()));

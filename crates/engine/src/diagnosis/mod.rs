@@ -5,7 +5,7 @@ mod process;
 
 use seatrial_client::{Ending, Error, Failure, Reply};
 use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
-use seatrial_wire::{message::code, text};
+use seatrial_wire::{Transport, message::code, text};
 
 pub(crate) use self::process::{death, judge_ending, last_words};
 
@@ -42,6 +42,19 @@ pub(crate) fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut 
             unanswered().with_help(connection::KEEP_THE_STREAM).showing_all(last_words(ending))
         }
         Failure::Unreachable { cause, .. } => connection::unreachable(error, *cause),
+        Failure::Http(refusal)
+            if is_opening
+                && ending.transport == Some(Transport::Sse)
+                && !refusal.wants_credentials()
+                && !refusal.is_unavailable() =>
+        {
+            let finding = rule::SSE_ENDPOINT
+                .finding(format!("the endpoint that the server named does not take messages: {error}"));
+            finding
+                .about("endpoint")
+                .showing(format!("> POST {}", refusal.head.url))
+                .showing(connection::quote(refusal))
+        }
         Failure::Http(refusal) => match connection::refused(error, refusal, is_opening) {
             Some(finding) => finding,
             None if refusal.head.is_success() && is_explained => return,
@@ -78,6 +91,12 @@ pub(crate) fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut 
 }
 
 fn rejected(error: &Error, reply: &Reply, stage: Stage) -> Finding {
+    if refuses_new_session(reply) {
+        let finding = rule::INITIALIZE_RESULT.finding(format!("the server refuses a new session: {error}"));
+        return finding
+            .about("initialize")
+            .with_help("Make a new transport for each session, rather than one for the whole server.");
+    }
     let said = reply.message().describe_error().unwrap_or_default().to_lowercase();
     let about_credentials = ["unauthorized", "unauthenticated", "authentication", "api key", "forbidden"]
         .iter()
@@ -90,9 +109,18 @@ fn rejected(error: &Error, reply: &Reply, stage: Stage) -> Finding {
         "server/discover" => &rule::DISCOVER,
         _ if stage == (Stage::Opening { exact: true }) => &rule::COMMON_REVISION,
         _ if reply.message().error_code() == Some(code::UNSUPPORTED_REVISION) => &rule::COMMON_REVISION,
-        _ => &rule::INITIALIZE_RESULT,
+        _ => {
+            let help = "Mend what the error names. To decline a revision, answer with one that the server does speak.";
+            return rule::INITIALIZE_RESULT.finding(error.to_string()).about("initialize").with_help(help);
+        }
     };
     rule.finding(error.to_string()).about(error.method())
+}
+
+/// How the SDKs answer `initialize` on a transport that has had its one session.
+pub(crate) fn refuses_new_session(reply: &Reply) -> bool {
+    let said = reply.message().describe_error().unwrap_or_default().to_lowercase();
+    ["session not found", "already initialized"].iter().any(|words| said.contains(words))
 }
 
 /// The request that was waiting, as evidence.

@@ -7,7 +7,7 @@ use seatrial_client::{
     process::{ProcessEnding, Survivor},
 };
 use seatrial_rules::{Finding, catalogue as rule};
-use seatrial_wire::text;
+use seatrial_wire::{Transport, text};
 
 use super::pending;
 
@@ -17,6 +17,9 @@ pub(super) fn not_started(why: &StartFailure) -> Finding {
     let help = match why {
         StartFailure::ProgramNotFound(name) if name.contains(' ') => {
             "No shell runs the command, so give the program and each argument as a word of its own."
+        }
+        StartFailure::ProgramNotFound(name) if name.contains('=') => {
+            "No shell runs the command, so set variables with -e NAME=value."
         }
         StartFailure::ProgramNotFound(_) => "Check its spelling, install it, or give its full path.",
         StartFailure::NotExecutable(_) => {
@@ -67,6 +70,9 @@ pub(super) fn silent(error: &Error, ending: &Ending) -> Finding {
         Failure::NotListening { .. } => {
             "Check that the command serves HTTP on that port; {{port}} passes a free one to both. If it is only slow, raise --start-timeout."
         }
+        _ if ending.transport != Some(Transport::Stdio) => {
+            "It listens, but finishes no response. Send Content-Length or close the connection, and end each event with a blank line."
+        }
         _ if ending.answered_on_exit => {
             "It answered only after its stdin was closed. Flush stdout after each message, or raise --start-timeout if it is slow to start."
         }
@@ -96,7 +102,8 @@ pub(super) fn silent(error: &Error, ending: &Ending) -> Finding {
 pub(super) fn hung(finding: Finding, ending: &Ending) -> Finding {
     let finding = finding.showing_all(last_words(ending));
     if ending.answered_on_exit {
-        return finding.with_help("It answered only after its stdin was closed. Flush stdout after each message, or raise --timeout if it is slow.");
+        return finding
+            .with_help("It did answer later, as it was being stopped. Make it quicker, or raise --timeout.");
     }
     finding
 }
@@ -137,7 +144,14 @@ pub(crate) fn judge_ending(ending: &Ending, stop_timeout: Duration) -> Vec<Findi
     let mut findings = if process.judged { judge_manners(process, stop_timeout) } else { Vec::new() };
     if process.died && process.exit.is_some_and(|exit| !exit.is_success()) {
         let message = format!("the server {} after its last answer", death(ending));
-        findings.push(rule::CRASH.finding(message).about("process").showing_all(last_words(ending)));
+        let silence = process.log.trim().is_empty().then(|| "it wrote nothing to stderr".into());
+        findings.push(
+            rule::CRASH
+                .finding(message)
+                .about("process")
+                .showing_all(last_words(ending))
+                .showing_all(silence),
+        );
     }
     if process.killed_container_client {
         findings.push(

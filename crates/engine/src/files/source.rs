@@ -93,14 +93,22 @@ impl Source {
     }
 
     /// A parser's complaint, with the likely cause where the line shows one.
-    pub(super) fn syntax_mistake(&self, line: usize, language: &str, complaint: &str) -> Mistake {
+    pub(crate) fn syntax_mistake(&self, line: usize, language: &str, complaint: &str) -> Mistake {
         let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         let indent = &written[..written.len() - written.trim_start().len()];
+        // A parser often stumbles only on the line after the cause.
+        let mut nearby = self.text.lines().take(line).skip(line.saturating_sub(2));
         let hint = match () {
+            () if written.starts_with("```") => "; remove the ``` lines of the Markdown around it",
+            () if language == "JSON" && (written.contains("NaN") || written.contains("Infinity")) => {
+                "; JSON has no NaN or Infinity"
+            }
             () if written.contains(['“', '”', '‘', '’']) => {
                 "; replace the curly quotes with straight ones"
             }
-            () if written.contains('\u{A0}') => "; replace the no-break spaces with ordinary ones",
+            () if nearby.any(|line| line.contains('\u{A0}')) => {
+                "; replace the no-break spaces with ordinary ones"
+            }
             () if language == "YAML" && indent.contains('\t') => "; indent with spaces, not tabs",
             () if language == "YAML" && written.contains("${") => "; put a value that holds ${…} in quotes",
             () if language == "YAML" && written.contains("{{") => "; put a value that holds {{…}} in quotes",

@@ -24,7 +24,8 @@ rules! {
     SINGLE_RESPONSE = "jsonrpc/single-response", Error, V2024_11_05..=V2026_07_28, "basic#responses" {
         "No request gets two responses."
         why: "Clients report the second as an error, or take it for the answer to a later request."
-        fix: "Return after sending a response, so that an error handler does not send another."
+        fix: "Give each response its own request's id, and return after sending it, so that an error handler does \
+              not send another."
     }
     RESPONSE_ID_MATCHES = "jsonrpc/response-id-matches", Error, V2024_11_05..=V2026_07_28, "basic#responses" {
         "A response has the id of its request, with the same value and JSON type."
@@ -105,5 +106,10 @@ rules! {
         "An accepted notification or response gets status 202 and no body."
         why: "Clients try to read a message from any other success, and some open their GET stream only after a 202."
         fix: "Answer 202 with an empty body when the POST holds no request."
+    }
+    SSE_ENDPOINT = "sse/endpoint-event", Error, V2024_11_05..=V2024_11_05, "basic/transports#http-with-sse" {
+        "Over HTTP+SSE, whichever revision is agreed, the endpoint event names a URL that accepts POSTed messages."
+        why: "A client has no other way to send anything."
+        fix: "Name the path that the POST handler has. If middleware has parsed the body, pass it on to the SDK."
     }
 }

@@ -72,6 +72,11 @@ rules! {
         why: "Clients have no way to retry any other request with input."
         fix: "Return a complete result or an error."
     }
+    INPUT_DECLARED = "input/declared-capabilities-only", Error, V2026_07_28..=V2026_07_28, "basic/patterns/mrtr#server-requirements-basic-workflow" {
+        "An input_required result asks only for what that request declared in clientCapabilities."
+        why: "The client cannot answer, and has no way to say so, so the request is simply lost."
+        fix: "Check clientCapabilities in _meta, and answer with error -32021 if something is missing."
+    }
     LIST_ANSWERED_EARLY = "capabilities/list-answered-early", Warning, V2024_11_05..=V2025_11_25, "basic/lifecycle#capability-negotiation" {
         "A declared tools, prompts or resources capability has a working list method."
         why: "Hosts list whatever is declared as soon as they connect, and some give up on the server if that fails."

@@ -100,9 +100,7 @@ impl Walk<'_> {
             (Shape::ListOf(item), Value::Array(items)) => {
                 items.iter().for_each(|one| self.enter("[]", rule, item, one))
             }
-            (Shape::Object(members), Value::Object(_)) => {
-                members.iter().for_each(|member| self.member(rule, member, value))
-            }
+            (Shape::Object(members), Value::Object(_)) => self.members(rule, members, value),
             (Shape::Tagged(kinds), Value::Object(_)) => self.tagged(rule, kinds, value),
             (Shape::Under(rule, inner), _) => self.visit(rule, inner, value),
             (Shape::Both(first, second), _) => {
@@ -128,18 +126,25 @@ impl Walk<'_> {
         self.path.pop();
     }
 
-    fn member(&mut self, rule: &'static Rule, member: &Member, object: &Value) {
-        match object.get(member.name) {
-            _ if !(member.first..=member.last).contains(&self.revision) => {}
-            Some(value) => self.enter(member.name, rule, member.shape, value),
-            None if member.required => {
-                let path = [self.path(), member.name.to_owned()].join(".");
-                self.report(
-                    rule.finding(format!("`{}` is missing", path.trim_start_matches('.'))).distinct(),
-                    object,
-                );
+    fn members(&mut self, rule: &'static Rule, members: &[Member], object: &Value) {
+        let (revision, mut missing) = (self.revision, Vec::new());
+        for member in members.iter().filter(|member| (member.first..=member.last).contains(&revision)) {
+            match object.get(member.name) {
+                Some(value) => self.enter(member.name, rule, member.shape, value),
+                None if member.required => missing.push(format!("`{}`", member.name)),
+                None => {}
             }
-            None => {}
+        }
+        if !missing.is_empty() {
+            let place = Some(self.path())
+                .filter(|path| !path.is_empty())
+                .map(|path| format!(" from `{path}`"))
+                .unwrap_or_default();
+            let verb = if missing.len() == 1 { "is" } else { "are" };
+            self.report(
+                rule.finding(format!("{} {verb} missing{place}", missing.join(", "))).distinct(),
+                object,
+            );
         }
     }
 

@@ -1,8 +1,6 @@
 //! The bytes and the HTTP around a message.
 
-use seatrial_wire::{
-    Flaw, Frame, HttpHead, Message, Revision, Transport, frame::Purpose, message::Kind, payload,
-};
+use seatrial_wire::{Flaw, Frame, HttpHead, Revision, Transport, frame::Purpose, message::Kind, payload};
 
 use super::Watcher;
 use crate::catalogue::{self as rule, Severity};
@@ -29,16 +27,27 @@ impl Watcher {
             if event.is_endpoint() {
                 self.transport = Transport::Sse;
             }
+            if let Some(how) = event.hides_message(&frame.payload) {
+                let help = "Write each message as `data: JSON`, in an event of type message or of none, with a blank line after it.";
+                self.report(
+                    rule::WELL_FORMED
+                        .finding(how)
+                        .about("event stream")
+                        .showing(frame.quote())
+                        .with_help(help),
+                );
+            }
             return !event.cut_off;
         }
         let payload = &frame.payload;
         let asked = head.purpose.awaited().and_then(|id| self.ledger.get(id));
         if !head.is_success() {
-            // A refusal's body may be anything, and a gateway may have written it.
-            let answers = |message: Message<'_>| {
-                message.id().is_some() && message.id().as_ref() == head.purpose.awaited()
-            };
-            return matches!(head.status, Some(400 | 404 | 500)) && payload.messages().any(answers);
+            let in_session = asked.is_some_and(|asked| asked.stateless.is_none());
+            if head.purpose == Purpose::OneWay && !head.turns_away(payload, false) && head.status >= Some(400)
+            {
+                self.judge_refused_notification(frame);
+            }
+            return !head.turns_away(payload, in_session) && self.judge_error_status(head, frame);
         }
         match head.purpose {
             _ if self.transport == Transport::Sse => false,
@@ -64,6 +73,39 @@ impl Watcher {
         }
     }
 
+    /// An error that comes with an error status need not name its request, nor be well formed.
+    fn judge_error_status(&mut self, head: &HttpHead, frame: &Frame) -> bool {
+        let (Some(awaited), Some(response)) = (head.purpose.awaited(), frame.payload.messages().next())
+        else {
+            return false;
+        };
+        if self.session_refused {
+            return false;
+        }
+        if response.id().as_ref() == Some(awaited) || response.error().is_none() {
+            return true;
+        }
+        if let Some(asked) = self.ledger.answer(awaited, false).filter(|asked| !asked.is_probe) {
+            self.judge_refusal(&asked, frame);
+        }
+        false
+    }
+
+    /// A server may refuse any notification, but clients give up when it refuses this one.
+    fn judge_refused_notification(&mut self, frame: &Frame) {
+        let Some(sent) =
+            self.ledger.last_notification.clone().filter(|sent| sent.contains("notifications/initialized"))
+        else {
+            return;
+        };
+        self.session_refused = true;
+        let finding = rule::NOTIFICATION_202
+            .finding("the server refused notifications/initialized")
+            .at_most(Severity::Warning);
+        let help = "Answer it with 202. If the server has forgotten the session, keep each session's transport from one request to the next.";
+        self.report(finding.about("notifications").showing(sent).showing(frame.quote()).with_help(help));
+    }
+
     fn judge_acceptance(&mut self, head: &HttpHead, frame: &Frame) {
         let finding = if frame.payload.messages().any(|message| message.kind() == Kind::Response) {
             rule::NOTIFICATION_UNANSWERED.finding("a notification got a response")
@@ -86,7 +128,29 @@ impl Watcher {
                 .gathering()
         };
         let message = format!("a message {flaw}");
+        let (bytes, head) =
+            (frame.payload.bytes.trim_ascii_start(), frame.http.as_deref().filter(|_| frame.event.is_none()));
         let finding = match flaw {
+            Flaw::Stray if on_stdout && bytes.starts_with(b"Content-Length:") => {
+                self.frames_like_lsp = true;
+                rule::ONE_MESSAGE_PER_LINE
+                    .finding("messages have a Content-Length header, as in the Language Server Protocol")
+            }
+            Flaw::Blank if self.frames_like_lsp => return,
+            Flaw::Stray if bytes.starts_with(b"\"{") && frame.payload.is_failed_message() => {
+                let rule = if on_stdout { &rule::STDOUT_ONLY_MESSAGES } else { &rule::WELL_FORMED };
+                rule.finding("a message was encoded as JSON twice").with_help("Serialize each message once.")
+            }
+            Flaw::Stray if head.is_some_and(|head| head.header("content-encoding").is_some()) => {
+                rule::WELL_FORMED
+                    .finding("the body is compressed, although the request had no Accept-Encoding")
+                    .with_help("Compress only for clients that ask for it.")
+            }
+            Flaw::Stray
+                if head.is_some() && (bytes.starts_with(b"data:") || bytes.starts_with(b"event:")) =>
+            {
+                rule::RESPONSE_CONTENT_TYPE.finding("an event stream is labelled as something else")
+            }
             // The stray text beside it has its own frame.
             Flaw::Salvaged => return,
             Flaw::OverLimit(_) if on_stdout && !payload::starts_like_json(&frame.payload.bytes) => {
@@ -101,6 +165,9 @@ impl Watcher {
                 .finding("stdout carries a blank line")
                 .at_most(Severity::Warning)
                 .with_help("End each message with one newline, and print nothing between messages."),
+            Flaw::Echo => {
+                rule::STDOUT_ONLY_MESSAGES.finding("stdout carries copies of the client's own messages")
+            }
             Flaw::Stray if on_stdout => stray(),
             _ if on_stdout => rule::STDOUT_ONLY_MESSAGES.finding(message).with_help(rule::WELL_FORMED.fix),
             Flaw::Stray => {

@@ -5,7 +5,11 @@ use std::{
     time::Instant,
 };
 
-use seatrial_wire::{Frame, Id, Message, Payload, Revision, message::meta, text};
+use seatrial_wire::{
+    Frame, Id, Message, Payload, Revision,
+    message::{QUESTIONS, meta},
+    text,
+};
 use serde_json::Value;
 
 /// Requests that are never answered must not fill memory.
@@ -25,6 +29,8 @@ pub(super) struct Asked {
     pub is_probe: bool,
     /// The client asked for a task, or said that it can handle one.
     pub accepts_task: bool,
+    /// For each of [`QUESTIONS`], whether a stateless request declared its capability.
+    pub invites: [bool; 3],
     /// The client broke the rules, and may get an error that names no request.
     pub is_invalid: bool,
     at: Instant,
@@ -34,7 +40,8 @@ pub(super) struct Asked {
 impl Asked {
     pub fn new(request: Message<'_>, frame: &Frame, stateless: Option<Revision>, is_probe: bool) -> Self {
         let (params, bytes) = (request.params(), &frame.payload.bytes);
-        let extensions = &params["_meta"][meta::CLIENT_CAPABILITIES]["extensions"];
+        let capabilities = &params["_meta"][meta::CLIENT_CAPABILITIES];
+        let extensions = &capabilities["extensions"];
         Self {
             method: request.method().to_owned(),
             name: params["name"].as_str().or_else(|| params["uri"].as_str()).map(str::to_owned),
@@ -42,6 +49,7 @@ impl Asked {
             stateless,
             is_probe,
             accepts_task: params.get("task").is_some() || extensions.get(meta::TASKS_EXTENSION).is_some(),
+            invites: QUESTIONS.map(|(_, capability)| capabilities.get(capability).is_some()),
             is_invalid: request.0.get("params").is_some_and(|params| !params.is_object()),
             at: frame.at,
             sent: Payload::opaque(bytes.slice(..bytes.len().min(QUOTED_BYTES))),

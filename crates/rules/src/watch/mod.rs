@@ -63,6 +63,8 @@ impl Observer for Passive {
             server_capabilities: Value::Null,
             client_capabilities: Value::Null,
             initialized: false,
+            session_refused: false,
+            frames_like_lsp: false,
             server_request_ids: HashSet::new(),
         })
     }
@@ -80,6 +82,9 @@ struct Watcher {
     server_capabilities: Value,
     client_capabilities: Value,
     initialized: bool,
+    /// These two mark a fault whose consequences are not to be reported again.
+    session_refused: bool,
+    frames_like_lsp: bool,
     server_request_ids: HashSet<Id>,
 }
 

@@ -13,7 +13,9 @@ use crate::catalogue as rule;
 impl Watcher {
     pub(super) fn judge_response(&mut self, response: Message<'_>, frame: &Frame) {
         let Some(asked) = self.match_request(response, frame) else { return };
-        if asked.is_probe && (asked.method == "ping" || Discovery::of(response) != Discovery::Stateless) {
+        let is_discovery = || asked.method != "ping" && Discovery::of(response) == Discovery::Stateless;
+        // Once the client has settled on the handshake, a late answer to its probe changes nothing.
+        if asked.is_probe && (self.held.is_none() || !is_discovery()) {
             return;
         }
         self.learn_revision(&asked, response);

@@ -1,6 +1,9 @@
 //! What a response says, judged by the method that it answers.
 
-use seatrial_wire::{Frame, ListKind, Revision, message::meta};
+use seatrial_wire::{
+    Frame, ListKind, Revision,
+    message::{QUESTIONS, meta},
+};
 use serde_json::Value;
 
 use super::{Watcher, ledger::Asked};
@@ -79,7 +82,10 @@ impl Watcher {
         }
         let finding = match (result_type, asked.method.as_str()) {
             (Some("complete"), _) => return true,
-            (Some("input_required"), "tools/call" | "resources/read" | "prompts/get") => return false,
+            (Some("input_required"), "tools/call" | "resources/read" | "prompts/get") => {
+                self.judge_input_requests(asked, &result["inputRequests"]);
+                return false;
+            }
             (Some("task"), "tools/call") if asked.accepts_task => return false,
             (Some("input_required"), _) => {
                 rule::INPUT_ALLOWED_METHODS.finding("a request that cannot be retried got input_required")
@@ -92,6 +98,22 @@ impl Watcher {
         self.report(about(finding));
         // Clients read a missing type as `complete`.
         result_type.is_none()
+    }
+
+    fn judge_input_requests(&mut self, asked: &Asked, requests: &Value) {
+        let uninvited = QUESTIONS.iter().zip(asked.invites).filter(|(_, invited)| !invited);
+        for ((method, _), _) in uninvited {
+            let mut all = requests.as_object().into_iter().flat_map(|requests| requests.values());
+            if let Some(request) = all.find(|request| request["method"] == *method) {
+                let finding = rule::INPUT_DECLARED
+                    .finding("the server asked for input that the request did not declare");
+                self.report(finding.about(asked.subject()).showing(shapes::quote(
+                    asked.subject(),
+                    "inputRequests",
+                    request,
+                )));
+            }
+        }
     }
 
     /// The prose asks for an empty result, but the schema lets any result have more members.

@@ -1,6 +1,6 @@
 //! The server's own requests and notifications.
 
-use seatrial_wire::{Frame, Message, Revision};
+use seatrial_wire::{Frame, Message, Revision, message::QUESTIONS};
 
 use super::Watcher;
 use crate::{Finding, catalogue as rule};
@@ -32,11 +32,8 @@ impl Watcher {
                 rule::SERVER_REQUEST_ID.finding("two requests of the server have the same id"),
             ));
         }
-        let capability = match method {
-            "sampling/createMessage" => "sampling",
-            "elicitation/create" => "elicitation",
-            "roots/list" => "roots",
-            _ => return,
+        let Some((_, capability)) = QUESTIONS.into_iter().find(|(question, _)| *question == method) else {
+            return;
         };
         let finding = if capability == "elicitation"
             && self.revision.is_some_and(|agreed| agreed < Revision::V2025_06_18)

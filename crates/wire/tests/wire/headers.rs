@@ -36,3 +36,11 @@ fn an_argument_or_an_example_named_like_the_mark_is_no_mark() {
     let in_a_list = json!({"properties": {"a": {"items": {"type": "string", "x-mcp-header": "A"}}}});
     assert_eq!(Marks::of(&in_a_list).faults, [(MarkFault::Unreachable, "\"A\"".into())]);
 }
+
+#[test]
+fn what_is_kept_of_the_marks_is_bounded() {
+    let many: serde_json::Value =
+        (0..3000).map(|n| (format!("p{n}"), json!({"x-mcp-header": format!("H{n}")}))).collect();
+    assert_eq!(Marks::of(&json!({"properties": many})).valid.len(), 256);
+    assert_eq!(Marks::of(&json!({"properties": {"n".repeat(200_000): {"properties": many}}})).valid.len(), 0);
+}

@@ -68,3 +68,22 @@ fn json_is_masked_by_key_and_by_the_shape_of_a_token() {
         Some(json!({"client_secret": "***", "text": "use ghp_***!"}))
     );
 }
+
+#[test]
+fn a_secret_is_masked_line_by_line_and_in_other_libraries_json() {
+    let mut mask = Mask::default();
+    mask.add("-----BEGIN KEY-----\nfirstline\nsecondline\n-----END KEY-----");
+    mask.add("pä/ss  word");
+    assert_eq!(mask.text(r"secondline p\u00e4/ss  word pä\/ss  word pä/ss word"), "*** *** *** ***");
+}
+
+#[test]
+fn passwords_are_found_in_connection_strings_and_under_pwd() {
+    let mut mask = Mask::default();
+    for (name, value) in
+        [("DB", "Server=db-host;Password=first-one"), ("MY_PWD", r"second\one"), ("PWD", "somewhere")]
+    {
+        mask.add_setting(name, value);
+    }
+    assert_eq!(mask.text(r"first-one second\\one somewhere db-host"), "*** *** somewhere db-host");
+}
