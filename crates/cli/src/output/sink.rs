@@ -60,6 +60,9 @@ impl Sink {
     }
 
     pub fn push(&self, bytes: Vec<u8>) {
+        if bytes.is_empty() {
+            return;
+        }
         let mut queue = self.0.queue.lock();
         queue.unwritten += bytes.len();
         if queue.waiting.is_empty() {

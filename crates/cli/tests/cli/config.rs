@@ -1,3 +1,5 @@
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, words};
@@ -53,6 +55,14 @@ fn what_a_server_gets_of_the_environment() {
     }
     let folder = getenv(&sandbox, "DATA", "");
     assert!(folder.contains("seatrial-") && !std::path::Path::new(&folder).exists(), "{folder}");
+}
+
+#[test]
+fn an_environment_that_is_not_utf8_is_passed_on() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("check", &words(["--", "sh", "-c", "echo \"$ODD\" | od -An -tx1 >&2"]));
+    let child = command.env("ODD", OsStr::from_bytes(b"a\xff")).spawn().unwrap();
+    assert!(sandbox.finish(child).out.split_whitespace().collect::<String>().contains("61ff0a"));
 }
 
 #[test]

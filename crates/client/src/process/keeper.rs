@@ -106,6 +106,7 @@ fn take_office() {
     extern "C" fn carry_on(_signal: libc::c_int) {}
     // SAFETY: none of these calls takes a pointer, apart from a handler that does nothing and a C string.
     unsafe {
+        libc::setsid();
         // Handlers, unlike SIG_IGN, are not passed on to the server.
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
             libc::signal(signal, carry_on as extern "C" fn(libc::c_int) as libc::sighandler_t);

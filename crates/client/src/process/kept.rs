@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::Child,
@@ -29,15 +30,18 @@ pub(super) fn spawn(keeper: &Path, plan: &Plan, tree: &mut Tree, controls: Contr
     let mut command = std::process::Command::new(keeper);
     // The server's command goes over the socket, or `pkill -f` aimed at the server would hit the keeper too.
     command.arg0(NAME).arg(FLAG).arg(fd.to_string());
-    // SAFETY: `setsid` and `fcntl` are safe to call between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            let failed = libc::setsid() < 0 || libc::fcntl(fd, libc::F_SETFD, 0) < 0;
-            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
-        });
-    }
     let plan = serde_json::to_string(plan)?;
-    let spawned = piped(command).spawn();
+    let spawned = {
+        // The keeper inherits its end of the socket, and no other keeper must. Arranging that between fork and
+        // exec would rule out `posix_spawn`, which is quicker.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+        // SAFETY: the descriptor is open, and the call takes no pointer.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
+        let spawned = piped(command).spawn();
+        drop(theirs);
+        spawned
+    };
     let mut child =
         spawned.map_err(|error| io::Error::other(format!("its keeper did not start: {error}")))?;
     tree.take_pipes_of(&mut child);
@@ -74,6 +78,6 @@ async fn attend(mut keeper: Child, socket: tokio::net::UnixStream, plan: String,
             },
         }
     }
-    let _ = keeper.wait().await;
     controls.state.send_modify(|state| state.empty = true);
+    let _ = keeper.wait().await;
 }

@@ -19,6 +19,7 @@ use crate::{
 pub(super) struct Plan {
     pub program: OsString,
     pub args: Vec<String>,
+    #[serde(with = "as_text_where_possible")]
     pub env: Vec<(OsString, OsString)>,
     pub cwd: OsString,
     pub keep_children: bool,
@@ -82,4 +83,26 @@ fn find_program(name: &str, path: Option<&OsString>, cwd: &Path) -> Result<PathB
             StartFailure::ProgramNotFound(name.to_owned())
         }
     })
+}
+
+/// An `OsString` is written as a list of numbers, which is slow for a whole environment.
+mod as_text_where_possible {
+    use std::ffi::OsString;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    type Pair<T> = (T, T);
+
+    pub fn serialize<S: Serializer>(env: &[Pair<OsString>], serializer: S) -> Result<S::Ok, S::Error> {
+        let either = env.iter().map(|pair| pair.0.to_str().zip(pair.1.to_str()).ok_or(pair));
+        either.collect::<Vec<_>>().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Pair<OsString>>, D::Error> {
+        let either = Vec::<Result<Pair<String>, Pair<OsString>>>::deserialize(deserializer)?;
+        Ok(either
+            .into_iter()
+            .map(|pair| pair.map_or_else(|raw| raw, |(name, value)| (name.into(), value.into())))
+            .collect())
+    }
 }
