@@ -46,15 +46,13 @@ impl LineDecoder {
 
     /// Whether bytes are being held until more arrive.
     pub fn is_waiting(&self) -> bool {
-        // Only the end is looked at, or a flood of spaces would be scanned again after every read.
-        let end = &self.partial[self.partial.len().saturating_sub(16)..];
-        self.unclosed.is_some() || end.trim_ascii_end().ends_with(b"}")
+        self.unclosed.is_some() || !self.partial.is_empty()
     }
 
     /// The stream has gone quiet: gives out a whole message that only lacks its newline, and unclosed lines.
     pub fn give_up_waiting(&mut self, out: &mut Vec<Payload>) {
-        let whole = self.partial.trim_ascii_end();
-        let closed = whole.ends_with(b"}") && Brackets::default().find_end(whole).is_some();
+        let could_be_whole = starts_like_json(&self.partial) || self.partial.trim_ascii_end().ends_with(b"}");
+        let closed = could_be_whole && Brackets::default().find_end(&self.partial).is_some();
         if closed || self.unclosed.is_some() {
             self.newline_owed = !self.partial.is_empty();
             self.finish(out);

@@ -114,7 +114,11 @@ fn a_crash_shows_its_status_request_and_stderr_and_the_rest_is_still_checked() {
 fn a_hang_is_one_finding_and_costs_one_timeout() {
     let sandbox = Sandbox::new();
     let target = sandbox.stdio(json!({"on": {"tools/list": ["hang"]}}));
-    sandbox.check("--timeout 2s", &target).finds(&["jsonrpc/request-answered"]).exits(1);
+    sandbox
+        .check("--timeout 2s", &target)
+        .finds(&["jsonrpc/request-answered"])
+        .says("signal SIGTERM")
+        .exits(1);
     assert_eq!(sandbox.journal.received("tools/list").len(), 1);
 }
 

@@ -116,6 +116,10 @@ fn messages() -> Vec<(&'static str, Value)> {
             "stdio/stdout-only-messages",
             instead(json!({"write": "{'jsonrpc': '2.0', 'id': $ID, 'result': {}}\n"})),
         ),
+        (
+            "stdio/stdout-only-messages",
+            era("stateless", json!({"on": {"server/discover": [{"write": "$REPLY\\n"}, "silent"]}})),
+        ),
         ("stdio/one-message-per-line", on("*", json!("pretty"))),
         ("stdio/one-message-per-line", on("*", json!({"write": "Content-Length: 99\r\n\r\n"}))),
         (

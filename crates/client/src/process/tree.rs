@@ -130,6 +130,7 @@ pub(super) struct Tree {
     pub stderr: Option<ChildStderr>,
     pub status: Status,
     /// The process that all the others descend from, itself left out. `None` where orphans escape us.
+    #[cfg(unix)]
     pub root: Option<u32>,
     /// Dropping this ends the tree.
     orders: mpsc::UnboundedSender<Order>,
@@ -146,7 +147,15 @@ impl Tree {
         let ((state, watched), (orders, obeyed)) =
             (watch::channel(State::default()), mpsc::unbounded_channel());
         let status = Status { state: watched, handed_over: Arc::default() };
-        let mut tree = Self { stdin: None, stdout: None, stderr: None, status, root: None, orders };
+        let mut tree = Self {
+            stdin: None,
+            stdout: None,
+            stderr: None,
+            status,
+            #[cfg(unix)]
+            root: None,
+            orders,
+        };
         let controls = Controls { state, orders: obeyed };
         match supervision {
             #[cfg(unix)]

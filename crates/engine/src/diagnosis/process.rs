@@ -97,15 +97,20 @@ pub(super) fn silent(error: &Error, ending: &Ending) -> Finding {
         .with_help(help)
         .showing_all(stray_output(ending))
         .showing_all(last_words(ending))
+        .showing_all(how_it_was_stopped(ending))
 }
 
 pub(super) fn hung(finding: Finding, ending: &Ending) -> Finding {
-    let finding = finding.showing_all(last_words(ending));
+    let finding = finding.showing_all(last_words(ending)).showing_all(how_it_was_stopped(ending));
     if ending.answered_on_exit {
         return finding
             .with_help("It did answer later, as it was being stopped. Make it quicker, or raise --timeout.");
     }
     finding
+}
+
+fn how_it_was_stopped(ending: &Ending) -> Option<String> {
+    Some(format!("it was then stopped, and ended with {}", ending.process.as_ref()?.exit?))
 }
 
 /// The end of the server's log. Where a stack trace has pushed the error itself out of that, it comes first.
