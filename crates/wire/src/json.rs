@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::de::DeserializeSeed;
 use serde_json::Value;
+
+use crate::tree::Builder;
 
 pub const DEFAULT_MAX_BYTES: usize = 64 << 20;
 pub const MAX_VALUES: usize = 2_000_000;
@@ -40,7 +42,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value, Error> {
     let mut parser = serde_json::Deserializer::from_slice(bytes);
     // The depth is known by now, and the parser's own limit is one short of ours.
     parser.disable_recursion_limit();
-    let value = Value::deserialize(&mut parser).map_err(Error::Syntax)?;
+    let value = Builder::new().deserialize(&mut parser).map_err(Error::Syntax)?;
     parser.end().map_err(Error::Syntax)?;
     Ok(value)
 }

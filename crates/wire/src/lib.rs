@@ -13,6 +13,7 @@ pub mod recording;
 pub mod revision;
 pub mod sse;
 pub mod text;
+mod tree;
 
 pub use frame::{Closing, ConnectionInfo, Direction, Frame, HttpHead, Observer, Tap, Transport};
 pub use listing::ListKind;

@@ -116,16 +116,14 @@ impl Session {
             if cursor.is_some_and(|cursor| !cursors.insert(hasher.hash_one(cursor))) {
                 break ListingEnd::Cycle;
             }
-            if let Some(limit) = tally.add(
-                items.len(),
-                page.bytes.as_ref().map_or_else(|| page.json.to_string().len(), |bytes| bytes.len()),
-            ) {
-                break ListingEnd::OverLimit(limit);
-            }
             if kind == ListKind::Tools {
                 items.iter().for_each(|tool| tools.learn(tool, self.mirrors_arguments()));
             }
             visit(items, &page);
+            let bytes = page.bytes.as_ref().map_or_else(|| page.json.to_string().len(), |bytes| bytes.len());
+            if let Some(limit) = tally.add(items.len(), bytes) {
+                break ListingEnd::OverLimit(limit);
+            }
             match cursor {
                 None => break ListingEnd::Complete,
                 Some(_) if tally.pages == MAX_PAGES => {

@@ -247,7 +247,7 @@ impl Survey {
                     .finding(format!("a list did not end within {limit}"))
                     .about(kind.method());
                 Some(finding.showing(format!(
-                    "{} gave {} before the page that passed the limit",
+                    "{} had given {} by then",
                     kind.method(),
                     text::count(total, "item")
                 )))

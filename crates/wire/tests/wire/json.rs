@@ -21,6 +21,11 @@ proptest! {
     }
 
     #[test]
+    fn parsing_gives_back_what_was_written(value in any_json()) {
+        prop_assert_eq!(json::parse(value.to_string().as_bytes()).unwrap(), value);
+    }
+
+    #[test]
     fn whatever_cannot_be_read_has_a_flaw(rubbish in any_rubbish()) {
         let payload = reply_with(&rubbish);
         prop_assert!(payload.json.is_some() || payload.flaw.is_some());
@@ -67,4 +72,10 @@ fn common_mistakes_are_read_past_and_named() {
         let payload = reply_with(value);
         assert_eq!((payload.json.is_some(), payload.flaw), (true, Some(flaw)));
     }
+}
+
+#[test]
+fn the_key_that_serde_json_reserves_is_an_ordinary_key() {
+    let parsed = json::parse(br#"{"$serde_json::private::RawValue": "[1]"}"#).unwrap();
+    assert_eq!(parsed["$serde_json::private::RawValue"], "[1]");
 }
