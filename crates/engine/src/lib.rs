@@ -3,9 +3,12 @@
 pub mod arguments;
 pub mod check;
 pub mod config;
+pub mod contract;
 mod diagnosis;
+mod eras;
 pub mod files;
 pub mod init;
+pub mod recordings;
 mod run;
 pub mod schemas;
 pub mod selection;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seatrial_client::Client;
 use seatrial_report::{Listener, Outcome, ReportedFinding};
-use seatrial_rules::{Finding, Findings, Policy, Severity};
+use seatrial_rules::{Finding, Policy, Severity};
 use seatrial_wire::{Revision, mask::Mask};
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +23,11 @@ pub struct Run {
 
 impl Run {
     /// The findings as the user has chosen to see them, gravest first.
-    pub(crate) fn publish(&self, selected: &Selected, findings: Findings) -> Vec<ReportedFinding> {
+    pub(crate) fn publish(
+        &self,
+        selected: &Selected,
+        findings: impl IntoIterator<Item = Finding>,
+    ) -> Vec<ReportedFinding> {
         self.publish_as(&selected.target.name, findings, |finding| {
             let revision = finding.revisions.first().copied().filter(|_| finding.revisions.len() == 1);
             selected.command_line(&["check"], revision, &self.mask)
@@ -33,7 +37,7 @@ impl Run {
     pub(crate) fn publish_as(
         &self,
         server: &str,
-        findings: Findings,
+        findings: impl IntoIterator<Item = Finding>,
         reproduce: impl Fn(&Finding) -> String,
     ) -> Vec<ReportedFinding> {
         let kept = findings.into_iter().filter_map(|finding| self.policy.apply(finding));
@@ -82,6 +86,15 @@ impl std::str::FromStr for Protocol {
 impl Protocol {
     pub fn revision(self) -> Option<Revision> {
         if let Self::Only(revision) = self { Some(revision) } else { None }
+    }
+
+    /// As users write it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::All => "all",
+            Self::Only(revision) => revision.as_str(),
+        }
     }
 
     /// The first session to open.

@@ -202,7 +202,7 @@ impl Selected {
         ServerSummary {
             name: self.target.name.clone(),
             target: self.describe(mask),
-            transport: self.target.first_transport(),
+            transport: Some(self.target.first_transport()),
             revisions: Vec::new(),
             implementation: None,
             outcome: Outcome::NoVerdict,
@@ -224,7 +224,7 @@ impl Selected {
         match (&self.target.url, &self.target.launch) {
             (Some(url), _) => mask.text(&url.to_string()).into_owned(),
             (None, Some(launch)) => {
-                quote([&launch.program].into_iter().chain(&launch.args).map(ToString::to_string), mask)
+                shell_line([&launch.program].into_iter().chain(&launch.args).map(ToString::to_string), mask)
             }
             (None, None) => String::new(),
         }
@@ -234,17 +234,16 @@ impl Selected {
     pub fn command_line(&self, command: &[&str], revision: Option<Revision>, mask: &Mask) -> String {
         let protocol = revision.into_iter().flat_map(|revision| ["--protocol", revision.as_str()]);
         let words = ["seatrial"].into_iter().chain(command.iter().copied()).chain(protocol);
-        quote(words.map(str::to_owned).chain(self.words.clone()), mask)
+        shell_line(words.map(str::to_owned).chain(self.words.clone()), mask)
     }
 }
 
 /// Masks first, since quoting can change how a secret is spelled.
-fn quote(words: impl Iterator<Item = String>, mask: &Mask) -> String {
-    let quoted = words.map(|word| {
-        let word = mask.text(&word).into_owned();
-        let is_plain =
-            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=,+%".contains(c));
-        if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    });
-    quoted.collect::<Vec<_>>().join(" ")
+pub(crate) fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>, mask: &Mask) -> String {
+    words.into_iter().map(|word| shell_word(&mask.text(word.as_ref()))).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=,+%".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

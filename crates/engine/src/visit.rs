@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seatrial_client::{Error, Host, OpenOptions, Session};
+use seatrial_client::{Error, Host, OpenOptions, Server, Session, Wanted};
 use seatrial_report::{Event, Outcome, ReportedFinding};
 use seatrial_rules::{Depth, Findings, Passive, catalogue as rule};
 
@@ -35,19 +35,31 @@ impl<'a> Visit<'a> {
         host: Arc<dyn Host>,
         log_level: Option<String>,
     ) -> Result<Self, Aftermath> {
+        let options = OpenOptions { wanted: protocol.first(), host, log_level, ..OpenOptions::default() };
+        let server = run.client.server(selected.target.clone());
+        Self::open_with(run, selected, &server, options).await.map_err(|(aftermath, _)| aftermath)
+    }
+
+    pub(crate) async fn open_with(
+        run: &'a Run,
+        selected: &'a Selected,
+        server: &Server,
+        options: OpenOptions,
+    ) -> Result<Self, (Aftermath, Error)> {
         (run.listener)(Event::Opening { server: &selected.target.name });
         let passive = Passive::new(Depth::Messages);
-        let observer = Some(Arc::new(passive.clone()) as _);
-        let options =
-            OpenOptions { wanted: protocol.first(), host, log_level, observer, ..OpenOptions::default() };
-        match run.client.server(selected.target.clone()).open(&options).await {
+        let options = OpenOptions { observer: Some(Arc::new(passive.clone())), ..options };
+        match server.open(&options).await {
             Ok(session) => Ok(Self { session, run, selected, passive }),
             Err(unopened) => {
                 let mut findings = passive.take_findings();
-                let stage = Stage::Opening { exact: matches!(protocol, Protocol::Only(_)) };
+                let stage = Stage::Opening { exact: matches!(options.wanted, Wanted::Exactly(_)) };
                 diagnose(&unopened.error, &unopened.ending, stage, &mut findings);
                 let aftermath = Aftermath::of(run, selected, findings);
-                Err(Aftermath { outcome: aftermath.outcome.max(Outcome::NoVerdict), ..aftermath })
+                Err((
+                    Aftermath { outcome: aftermath.outcome.max(Outcome::NoVerdict), ..aftermath },
+                    unopened.error,
+                ))
             }
         }
     }

@@ -25,7 +25,7 @@ pub struct Case {
     pub revision: Option<Revision>,
     pub status: Status,
     pub duration_ms: f64,
-    /// Why it was skipped, has no verdict, or is expected to fail.
+    /// Why it was skipped, has no verdict, or is expected to fail. For a tool's results, also what stands behind a pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// It passed only on a retry. Its failures are those of the attempt before.

@@ -1,6 +1,7 @@
 //! Internal to seatrial: what a run has to tell, while it goes and when it is over.
 
 mod case;
+mod changelog;
 mod coverage;
 mod event;
 pub mod explain;

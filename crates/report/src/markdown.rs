@@ -14,6 +14,9 @@ use crate::{
 };
 
 pub fn render_markdown(report: &Report, options: TextOptions) -> String {
+    if report.is_of_contracts() {
+        return crate::changelog::render_markdown(report);
+    }
     let mut blocks =
         vec![format!("## seatrial {}", report.command), prose(&plain(&closing_line(report, options)))];
     let rows =
@@ -23,7 +26,7 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
     for case in troubled.clone().take(MOST_FAILURES_SHOWN) {
         let label = if case.status == Status::Failed { "Failed" } else { "Flaky" };
         blocks.push(format!("### {label}: {} in {}", span(&case.name), span(&title(case))));
-        blocks.push(fenced(&render_details(case)));
+        blocks.push(fenced_as("text", &render_details(case)));
     }
     if let more @ 1.. = troubled.count().saturating_sub(MOST_FAILURES_SHOWN) {
         blocks.push(format!("{more} more are left out here."));
@@ -31,7 +34,7 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
     for finding in loose_findings(report).filter(|finding| options.notes || finding.severity > Severity::Note)
     {
         blocks.push(format!("### {} in {}", span(&finding.rule), span(&finding.server)));
-        blocks.push(fenced(&render_finding(finding)));
+        blocks.push(fenced_as("text", &render_finding(finding)));
     }
     let rows = reasons(report)
         .into_iter()
@@ -66,7 +69,7 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(least.max(longest + 1))
 }
 
-fn span(text: &str) -> String {
+pub(crate) fn span(text: &str) -> String {
     let (text, fence) = (escape_line(text), fence(text, 1));
     let pad = if fence.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")
@@ -76,11 +79,11 @@ fn cell(text: &str) -> String {
     span(text).replace('|', "\\|")
 }
 
-fn fenced(styled: &str) -> String {
+pub(crate) fn fenced_as(language: &str, styled: &str) -> String {
     let fence = fence(styled, 3);
-    format!("{fence}text\n{}{fence}", plain(styled))
+    format!("{fence}{language}\n{}{fence}", plain(styled))
 }
 
-fn prose(text: &str) -> String {
+pub(crate) fn prose(text: &str) -> String {
     text.chars().flat_map(|c| "\\`*_[]<>|~&#!@".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }

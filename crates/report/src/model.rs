@@ -49,6 +49,9 @@ pub struct Report {
     /// What limits the verdict, such as tests that could not be isolated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// The commands that accept the changes which `diff` found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<String>,
     pub stats: BTreeMap<String, Value>,
     #[serde(skip)]
     pub duration: Duration,
@@ -59,7 +62,9 @@ pub struct ServerSummary {
     pub name: String,
     /// Its command line or URL.
     pub target: String,
-    pub transport: Transport,
+    /// `None` for one that is known only from a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transport: Option<Transport>,
     /// Newest first.
     pub revisions: Vec<Revision>,
     /// The name and version that it gives itself.
@@ -179,6 +184,7 @@ impl Report {
             min_coverage: None,
             shard: None,
             remarks: Vec::new(),
+            accept: Vec::new(),
             stats: BTreeMap::new(),
             duration: Duration::ZERO,
         }
@@ -195,6 +201,18 @@ impl Report {
     /// Whether its cases are a user's tests, rather than the steps of a check.
     pub fn is_of_tests(&self) -> bool {
         matches!(self.command.as_str(), "test" | "merge")
+    }
+
+    pub(crate) fn is_of_contracts(&self) -> bool {
+        matches!(self.command.as_str(), "lock" | "diff")
+    }
+
+    pub fn remark_on(&mut self, server: &str, remark: &str) {
+        self.remarks.push(if server == "default" {
+            remark.to_owned()
+        } else {
+            format!("{server}: {remark}")
+        });
     }
 
     /// The servers whose tools were not exercised as much as was demanded.

@@ -22,6 +22,9 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
     if report.is_of_tests() {
         return crate::tests_text::render(report, options);
     }
+    if report.is_of_contracts() {
+        return crate::changelog::render(report, options);
+    }
     let mut blocks = Vec::new();
     for server in &report.servers {
         blocks.push(heading(server));
@@ -30,6 +33,7 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
             findings.filter(|finding| options.notes || finding.severity > Severity::Note).map(render_finding),
         );
         blocks.extend(not_checked(
+            "Not checked",
             report.cases.iter().filter(|case| case.server == server.name),
             &server.revisions,
         ));
@@ -41,13 +45,17 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
     blocks.join("\n")
 }
 
-fn heading(server: &ServerSummary) -> String {
+pub(crate) fn heading(server: &ServerSummary) -> String {
     let target = text::clip(&server.target, 100);
     let title = match (server.name.as_str(), server.implementation.as_deref()) {
         ("default", own) => paint(BOLD, escape_line(own.unwrap_or(&target))),
         (name, own) => format!("{}: {}", paint(BOLD, escape_line(name)), escape_line(own.unwrap_or(&target))),
     };
-    let over = if server.tested.is_empty() { String::new() } else { format!(" over {}", server.transport) };
+    let over = server
+        .transport
+        .filter(|_| !server.tested.is_empty())
+        .map(|transport| format!(" over {transport}"))
+        .unwrap_or_default();
     let lines = server.tested.iter().map(|tested| format!("  {}  {}\n", tested.revision, exercised(tested)));
     format!("{title}{over}\n{}", lines.collect::<String>())
 }
@@ -107,7 +115,11 @@ pub fn render_finding(finding: &ReportedFinding) -> String {
 }
 
 /// One line for each thing and reason, naming the revisions only where it is not all of them.
-fn not_checked<'a>(cases: impl Iterator<Item = &'a Case>, tested: &[Revision]) -> Option<String> {
+pub(crate) fn not_checked<'a>(
+    title: &str,
+    cases: impl Iterator<Item = &'a Case>,
+    tested: &[Revision],
+) -> Option<String> {
     let mut groups: Vec<(Vec<&str>, &str, Vec<Revision>)> = Vec::new();
     for case in cases.filter(|case| matches!(case.status, Status::Skipped | Status::Error)) {
         let Some(reason) = case.reason.as_deref() else { continue };
@@ -129,7 +141,7 @@ fn not_checked<'a>(cases: impl Iterator<Item = &'a Case>, tested: &[Revision]) -
         let place = if some_only { format!(" in {}", revisions.join(", ")) } else { String::new() };
         format!("  {}{place}: {}\n", escape_line(&names), escape_line(reason))
     });
-    (!groups.is_empty()).then(|| format!("{}\n{}", paint(BOLD, "Not checked"), lines.collect::<String>()))
+    (!groups.is_empty()).then(|| format!("{}\n{}", paint(BOLD, title), lines.collect::<String>()))
 }
 
 pub(crate) fn verdict(report: &Report) -> String {
@@ -143,6 +155,9 @@ pub(crate) fn verdict(report: &Report) -> String {
 pub(crate) fn closing_line(report: &Report, options: TextOptions) -> String {
     if report.is_of_tests() {
         return crate::tests_text::closing_line(report);
+    }
+    if report.is_of_contracts() {
+        return crate::changelog::closing_line(report);
     }
     let verdict = verdict(report);
     let severities = [Severity::Error, Severity::Warning, Severity::Note]

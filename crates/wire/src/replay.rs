@@ -1,87 +1,192 @@
 //! Reading a recording back, line by line, as requests with their responses.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
 
 use crate::{
+    json,
     message::{Id, Kind, Message},
     recording::FORMAT,
+    revision::Revision,
 };
 
 /// Requests that are never answered must not fill memory.
 const MAX_OPEN: usize = 10_000;
+const NO_RECORDING: &str = "this is not a recording; make one with --record FILE";
 
 /// A request of the client's, and what the server answered.
 #[derive(Debug)]
 pub struct Answered {
     pub server: String,
+    pub revision: Option<Revision>,
     pub request: Value,
     pub response: Value,
+    /// A proxy or a mock has tampered with it on purpose.
+    pub is_injected: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Line<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    format: Option<u64>,
+    connection: u64,
+    server: String,
+    revision: Option<String>,
+    #[serde(borrow)]
+    from: Cow<'a, str>,
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
+    #[serde(borrow)]
+    fault: Option<&'a RawValue>,
+}
+
+#[derive(Debug, Default)]
+struct Connection {
+    server: String,
+    revision: Option<Revision>,
+    /// Each with whether it has a fault's mark.
+    open: HashMap<Id, (Value, bool)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Decoder {
     has_header: bool,
-    servers: HashMap<u64, String>,
-    open: HashMap<(u64, Id), Value>,
+    connections: HashMap<u64, Connection>,
 }
 
 impl Decoder {
+    pub fn has_header(&self) -> bool {
+        self.has_header
+    }
+
     /// The error says what is wrong with the line.
-    pub fn line(&mut self, line: &[u8]) -> Result<Vec<Answered>, String> {
-        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
-        if line.trim_ascii().is_empty() {
+    pub fn line(&mut self, bytes: &[u8]) -> Result<Vec<Answered>, String> {
+        let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+        if bytes.trim_ascii().is_empty() {
             return Ok(Vec::new());
         }
-        let parsed = serde_json::from_slice::<Value>(line);
-        if !self.has_header {
-            return self.header(&parsed.unwrap_or_default()).map(|()| Vec::new());
-        }
-        let entry = parsed.map_err(|error| format!("this line is not JSON: {error}"))?;
-        let connection = entry["connection"].as_u64().unwrap_or_default();
-        match entry["type"].as_str() {
-            Some("open") => {
-                drop(self.servers.insert(connection, entry["server"].as_str().unwrap_or_default().into()))
+        let line = match serde_json::from_slice::<Line<'_>>(bytes) {
+            Ok(line) if self.has_header || line.kind == "recording" => line,
+            Err(error) if self.has_header => {
+                return Err(format!("this line is no entry of a recording: {error}"));
             }
-            Some("close") => self.open.retain(|(of, _), _| *of != connection),
-            Some("frame") => {
-                let message = &entry["message"];
-                let all = message.as_array().map_or(std::slice::from_ref(message), Vec::as_slice);
-                let from_client = entry["from"] == "client";
-                return Ok(all
-                    .iter()
-                    .filter_map(|message| self.message(connection, from_client, message))
-                    .collect());
+            _ if bytes.starts_with(&[0xFF, 0xFE]) || bytes.starts_with(&[0xFE, 0xFF]) => {
+                return Err("this file is UTF-16; save the recording as UTF-8".into());
             }
+            _ if bytes.starts_with(&[0x1F, 0x8B]) => {
+                return Err("this file is compressed; unpack it first".into());
+            }
+            _ => return Err(NO_RECORDING.into()),
+        };
+        match &*line.kind {
+            // It comes again where recordings have been joined into one file.
+            "recording" => match line.format.ok_or(NO_RECORDING)? {
+                newer if newer > FORMAT.into() => {
+                    return Err(format!("this recording has format {newer}, which needs a newer seatrial"));
+                }
+                _ => *self = Self { has_header: true, ..Self::default() },
+            },
+            "open" => drop(
+                self.connections
+                    .insert(line.connection, Connection { server: line.server, ..Connection::default() }),
+            ),
+            "settled" => {
+                self.connections.entry(line.connection).or_default().revision =
+                    line.revision.as_deref().and_then(Revision::named);
+            }
+            "close" => drop(self.connections.remove(&line.connection)),
+            "frame" => return Ok(self.connections.entry(line.connection).or_default().frame(&line)),
             _ => {}
         }
         Ok(Vec::new())
     }
+}
 
-    fn header(&mut self, header: &Value) -> Result<(), String> {
-        self.has_header = true;
-        match header["format"].as_u64().filter(|_| header["type"] == "recording") {
-            None => Err("this is not a recording; make one with --record FILE".into()),
-            Some(format) if format > FORMAT.into() => {
-                Err(format!("this recording has format {format}, which needs a newer seatrial"))
-            }
-            Some(_) => Ok(()),
-        }
+impl Connection {
+    fn frame(&mut self, line: &Line<'_>) -> Vec<Answered> {
+        let messages = match line.message.map(|message| json::parse_leniently(message.get())) {
+            Some(Value::Array(batch)) => batch,
+            single => single.into_iter().collect(),
+        };
+        messages.into_iter().filter_map(|message| self.message(message, line)).collect()
     }
 
-    fn message(&mut self, connection: u64, from_client: bool, message: &Value) -> Option<Answered> {
-        let key = (connection, Message(message).id()?);
-        match (from_client, Message(message).kind()) {
-            (true, Kind::Request) if self.open.len() < MAX_OPEN => {
-                self.open.insert(key, message.clone()).and(None)
+    fn message(&mut self, message: Value, line: &Line<'_>) -> Option<Answered> {
+        let (id, has_fault) = (Message(&message).id()?, line.fault.is_some());
+        match (line.from == "client", Message(&message).kind()) {
+            (true, Kind::Request) => {
+                if self.open.len() == MAX_OPEN {
+                    self.open.clear();
+                }
+                self.open.insert(id, (message, has_fault)).and(None)
             }
-            (false, Kind::Response) => Some(Answered {
-                request: self.open.remove(&key)?,
-                response: message.clone(),
-                server: self.servers.get(&connection).cloned().unwrap_or_default(),
+            (false, Kind::Response) => self.open.remove(&id).map(|(request, had_fault)| Answered {
+                server: self.server.clone(),
+                revision: self.revision,
+                request,
+                response: message,
+                is_injected: had_fault || has_fault,
             }),
             _ => None,
+        }
+    }
+}
+
+/// A tool's call with its final result, however many requests that took.
+#[derive(Debug)]
+pub struct ToolCall {
+    pub tool: String,
+    pub arguments: Value,
+    /// Or the JSON-RPC error.
+    pub result: Result<Value, Value>,
+    /// The server asked for input on the way.
+    pub took_input: bool,
+}
+
+/// Follows tasks to their ends.
+#[derive(Debug, Default)]
+pub struct ToolCalls {
+    tasks: HashMap<String, ToolCall>,
+}
+
+impl ToolCalls {
+    pub fn follow(&mut self, Answered { mut request, mut response, .. }: Answered) -> Option<ToolCall> {
+        let outcome = |holder: &mut Value| match Message(holder).error() {
+            Some(error) => Some(Err(error.clone())),
+            None => {
+                holder.get_mut("result").filter(|result| result.is_object()).map(|result| Ok(result.take()))
+            }
+        };
+        let task = request["params"]["taskId"].as_str().unwrap_or_default();
+        let result = match Message(&request).method() {
+            "tools/call" => outcome(&mut response)?,
+            method @ ("tasks/result" | "tasks/get") => {
+                let result =
+                    outcome(if method == "tasks/get" { response.get_mut("result")? } else { &mut response })?;
+                return Some(ToolCall { result, ..self.tasks.remove(task)? });
+            }
+            _ => return None,
+        };
+        let params = request.get_mut("params")?.as_object_mut()?;
+        let call = ToolCall {
+            tool: params.get("name")?.as_str()?.to_owned(),
+            arguments: params
+                .remove("arguments")
+                .filter(Value::is_object)
+                .unwrap_or_else(|| Value::Object(Default::default())),
+            took_input: params.contains_key("inputResponses") || params.contains_key("requestState"),
+            result,
+        };
+        let Ok(result) = &call.result else { return Some(call) };
+        let handle = if result["resultType"] == "task" { result } else { &result["task"] };
+        match handle["taskId"].as_str().map(str::to_owned) {
+            Some(id) if self.tasks.len() < MAX_OPEN => self.tasks.insert(id, call).and(None),
+            Some(_) => None,
+            None => (result["resultType"] != "input_required").then_some(call),
         }
     }
 }

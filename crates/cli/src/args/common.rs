@@ -30,7 +30,7 @@ pub struct Common {
     /// A seatrial.yaml, or a host's own JSON or TOML config
     #[arg(long, value_name = "FILE", help_heading = "Server")]
     pub config: Option<PathBuf>,
-    /// auto, all (for check and test), or a revision such as 2025-11-25
+    /// auto, all (for check, test, lock and diff), or a revision such as 2025-11-25
     #[arg(long, default_value = "auto", value_name = "REVISION", help_heading = "Server")]
     pub protocol: Protocol,
     /// Use only this transport
@@ -85,7 +85,7 @@ pub struct Common {
     pub format: Format,
     #[arg(long = "report", value_name = "KIND=PATH", value_parser = report_request, help = REPORT_HELP, help_heading = "Output")]
     pub reports: Vec<ReportRequest>,
-    /// Fail on a finding of this severity or graver: error, warning or note [default for check and test: error]
+    /// Fail on a finding of this severity or graver: error, warning or note [default for check, test and diff: error]
     #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
     pub fail_on: Option<Severity>,
     /// Write all traffic to this file as JSON Lines, with secrets masked

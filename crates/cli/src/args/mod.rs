@@ -2,6 +2,7 @@
 
 mod check;
 mod common;
+mod contracts;
 mod suites;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use seatrial_wire::ListKind;
 pub use self::{
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
+    contracts::{Contracts, Diff, Lock},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
 
@@ -77,6 +79,12 @@ pub enum Command {
     /// Run the tests in *.trial.yaml suites
     #[command(after_help = TEST_HELP)]
     Test(Test),
+    /// Write down what servers offer, in seatrial.lock
+    #[command(after_help = contracts::LOCK_HELP)]
+    Lock(Lock),
+    /// Say how servers have changed since they were locked, and whether that breaks callers
+    #[command(after_help = contracts::DIFF_HELP)]
+    Diff(Diff),
     /// List a server's tools, resources, templates and prompts
     #[command(after_help = TARGETS)]
     List(List),

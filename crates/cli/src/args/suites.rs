@@ -27,6 +27,12 @@ pub struct Test {
     /// Run on this server of the config, in place of those that the suites name
     #[arg(long, value_name = "NAME")]
     pub against: Option<String>,
+    /// Hold tools' results to this lockfile [default: seatrial.lock, if there is one beside the config]
+    #[arg(long, value_name = "FILE")]
+    pub lock: Option<PathBuf>,
+    /// Hold results to no lockfile
+    #[arg(long, conflicts_with = "lock")]
+    pub no_lock: bool,
     /// Show the selected tests, and run nothing
     #[arg(long, conflicts_with_all = ["watch", "update"])]
     pub list: bool,

@@ -61,7 +61,7 @@ impl Errand {
     ) -> Result<Self, Vec<Mistake>> {
         if common.protocol == Protocol::All {
             return Err(Mistake::new(format!(
-                "{command} speaks one revision; only check and test take --protocol all"
+                "{command} speaks one revision; only check, test, lock and diff take --protocol all"
             ))
             .into());
         }
@@ -97,7 +97,7 @@ impl Errand {
                     Err(aftermath) => return (aftermath.outcome, aftermath, None),
                 };
                 (summary.transport, summary.revisions) =
-                    (visit.session.transport(), vec![visit.session.revision()]);
+                    (Some(visit.session.transport()), vec![visit.session.revision()]);
                 let (outcome, error) = match work(context, selected, &visit.session).await {
                     Ok(outcome) => (outcome, None),
                     Err(Setback::Server(error)) => (Outcome::Failed, Some(error)),

@@ -1,6 +1,7 @@
 //! The commands.
 
 mod check;
+mod contracts;
 mod errand;
 mod explain;
 mod fetch;
@@ -29,6 +30,8 @@ pub async fn run(command: Command, console: Console) -> Exit {
     let ran = match command {
         Command::Check(args) => check::run(args, &console).await,
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
+        Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
+        Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
         Command::List(args) => list::run(args, &console).await,
         Command::Call(args) => fetch::run(Kind::Tool, args, &console).await,
         Command::Read(args) => fetch::run(Kind::Resource, args, &console).await,

@@ -7,6 +7,7 @@ use std::{
 
 use seatrial_engine::{
     config::{Config, Environment, Setting},
+    contract::Lockfile,
     files::{Mistake, resolved},
     suite::{Choice, Plan, RunOptions, Suite, run_suites},
 };
@@ -58,7 +59,7 @@ impl Prepared {
     pub fn inputs(&self) -> Vec<PathBuf> {
         let suites =
             self.plan.suites.iter().flat_map(|suite| [suite.path().to_owned(), suite.snapshot_path()]);
-        suites.chain(self.config.path.clone()).collect()
+        suites.chain(self.config.path.clone()).chain(self.plan.lockfile.clone()).collect()
     }
 }
 
@@ -95,7 +96,11 @@ pub(super) fn prepare(
     };
     let mut mask = Mask::default();
     match Plan::new(suites, &choice, (&config, &selection), &Environment::current(), &mut mask) {
-        Ok(plan) if mistakes.is_empty() => {
+        Ok(mut plan) if mistakes.is_empty() => {
+            let usual = Some(Lockfile::usual_path(&config)).filter(|path| !args.no_lock && path.exists());
+            if let Some(path) = args.lock.clone().or(usual) {
+                plan.hold_to(&Lockfile::load(&path)?);
+            }
             found.remarks.iter().chain(&plan.remarks).for_each(|remark| console.warn(&remark.to_string()));
             Ok(Prepared { plan, config, mask, is_narrowed: only.is_some() })
         }

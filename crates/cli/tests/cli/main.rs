@@ -5,6 +5,7 @@ mod check;
 mod check_in_ci;
 mod cleanup;
 mod config;
+mod contracts;
 mod eras;
 mod explore;
 mod http;

@@ -60,7 +60,7 @@ impl Host for Declining {
     }
 }
 
-pub(super) fn least_answer(method: &str) -> Value {
+pub(crate) fn least_answer(method: &str) -> Value {
     match method {
         "elicitation/create" => json!({"action": "decline"}),
         "roots/list" => json!({"roots": []}),

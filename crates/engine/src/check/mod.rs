@@ -16,22 +16,23 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
-use seatrial_client::{Server, Wanted};
+use seatrial_client::Server;
 use seatrial_report::{Outcome, Report, ReportedFinding};
 use seatrial_rules::{catalogue, lints::LintOptions};
-use seatrial_wire::Revision;
 
+pub(crate) use self::host::least_answer;
 pub use self::{baseline::Baseline, calls::Calls};
 use self::{host::Declining, lane::Lane};
-use crate::{Protocol, Run, files::Mistake, selection::Selected};
-
-/// The least time that a server which has started once is given to start again.
-const LEAST_RESTART_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::{
+    Protocol, Run,
+    eras::{other_openings, restart_timeout},
+    files::Mistake,
+    selection::Selected,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct CheckOptions {
@@ -101,7 +102,7 @@ impl Subject<'_> {
         let Some(first) = lanes[0].revision().filter(|_| lanes[0].has_verdict) else { return };
         let (limits, start_timeout) =
             (self.server.target.limits, restart_timeout(lanes[0].start_took, &self.server));
-        for wanted in other_lanes(first, self.options.protocol) {
+        for wanted in other_openings(first, self.options.protocol) {
             lanes.push(lanes[0].sibling(wanted, Some(start_timeout)));
         }
         let Some((first, others)) = lanes.split_first_mut() else { return };
@@ -136,22 +137,4 @@ impl Subject<'_> {
             lane.probe(self, false).await;
         }
     }
-}
-
-fn other_lanes(first: Revision, protocol: Protocol) -> Vec<Wanted> {
-    match protocol {
-        Protocol::Auto if first.is_stateless() => vec![Wanted::Handshake],
-        Protocol::All => Revision::ALL
-            .into_iter()
-            .rev()
-            .filter(|other| !other.is_stateless() && *other != first)
-            .map(Wanted::Exactly)
-            .collect(),
-        _ => Vec::new(),
-    }
-}
-
-/// A server that ignores the other era's opening should not cost a whole start timeout.
-fn restart_timeout(start_took: Duration, server: &Server) -> Duration {
-    (start_took * 4).max(LEAST_RESTART_TIMEOUT).min(server.target.limits.start_timeout)
 }

@@ -18,7 +18,7 @@ impl Subject<'_> {
         let (run, target) = (self.run, &selected.target);
         let masked = |text: &str| run.mask.text(text).into_owned();
         let mut summary = selected.summary(&run.mask);
-        summary.transport = lanes.iter().find_map(|lane| lane.transport).unwrap_or(summary.transport);
+        summary.transport = lanes.iter().find_map(|lane| lane.transport).or(summary.transport);
         summary.implementation = lanes.iter().find_map(|lane| lane.implementation.as_deref()).map(masked);
         let is_probed = lanes.iter().all(|lane| lane.revision().is_none() || lane.is_probed_whole);
         let (mut findings, mut is_complete) = (Findings::default(), finished);

@@ -18,6 +18,30 @@ pub(crate) enum Stage {
     Session,
 }
 
+/// What a failed opening says about a server that has opened before, in another revision.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unopening {
+    Declined,
+    /// It crashed or hung.
+    Broke,
+    /// It says nothing about the revision.
+    Inconclusive,
+}
+
+impl Unopening {
+    pub fn of(failure: &Failure) -> Self {
+        match failure {
+            Failure::Http(refusal) if refusal.wants_credentials() || refusal.is_unavailable() => {
+                Self::Inconclusive
+            }
+            Failure::Rejected(reply) if refuses_new_session(reply) => Self::Inconclusive,
+            Failure::Http(_) | Failure::Rejected(_) | Failure::NotSpoken(_) => Self::Declined,
+            Failure::Gone | Failure::Timeout(_) | Failure::Broken(_) => Self::Broke,
+            _ => Self::Inconclusive,
+        }
+    }
+}
+
 /// Adds the finding for `error` to `seen`, which holds what the passive rules found on the same connection.
 pub(crate) fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut Findings) {
     let is_opening = stage != Stage::Session;

@@ -1,20 +1,12 @@
 //! What a recording shows of a server.
 
-use std::{
-    fs::File,
-    io::{BufRead, BufReader},
-    path::Path,
-};
+use std::path::Path;
 
-use seatrial_wire::{
-    ListKind, Message,
-    mask::MASKED,
-    replay::{Answered, Decoder},
-};
+use seatrial_wire::{ListKind, Message, mask::MASKED, replay::Answered};
 use serde_json::json;
 
 use super::{Example, Inventory, MOST_TRIED, Seen};
-use crate::files::{Mistake, unreadable};
+use crate::{files::Mistake, recordings, selection::UNNAMED};
 
 /// Of one tool, resource or prompt.
 const MOST_ALIKE: usize = 3;
@@ -22,29 +14,14 @@ const MOST_ALIKE: usize = 3;
 impl Inventory {
     /// Takes the traffic of `server`, or else of the first that is there.
     pub fn from_recording(path: &Path, server: Option<&str>) -> Result<Self, Mistake> {
-        let mut file = BufReader::new(File::open(path).map_err(|error| unreadable(path, &error))?);
-        let (mut decoder, mut line, mut inventory) = (Decoder::default(), Vec::new(), Self::default());
-        let mut calls = Vec::new();
-        for number in 1.. {
-            line.clear();
-            if file.read_until(b'\n', &mut line).map_err(|error| unreadable(path, &error))? == 0 {
-                break;
+        let (mut inventory, mut calls) = (Self::default(), Vec::new());
+        recordings::read(path, |one| {
+            let is_wanted =
+                !one.is_injected && server.is_none_or(|name| one.server == name || one.server == UNNAMED);
+            if is_wanted && *inventory.name.get_or_insert_with(|| one.server.clone()) == one.server {
+                inventory.learn(&one, &mut calls);
             }
-            let answered = match decoder.line(&line) {
-                Ok(answered) => answered,
-                // A recording that was cut short loses its last line only.
-                Err(_) if number > 1 && !line.ends_with(b"\n") => break,
-                Err(why) => return Err(Mistake::at(format!("{}:{number}", path.display()), why)),
-            };
-            for one in answered
-                .into_iter()
-                .filter(|one| server.is_none_or(|name| one.server == name || one.server == "default"))
-            {
-                if *inventory.name.get_or_insert_with(|| one.server.clone()) == one.server {
-                    inventory.learn(&one, &mut calls);
-                }
-            }
-        }
+        })?;
         // What came after a writing call may depend on it.
         let is_harmless = |call: &Example| call.kind != ListKind::Tools || inventory.is_read_only(&call.name);
         let examples = calls

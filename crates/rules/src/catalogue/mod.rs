@@ -23,6 +23,7 @@ macro_rules! rules {
     };
 }
 
+mod contracts;
 mod features;
 mod messages;
 mod opening;
@@ -34,8 +35,8 @@ mod talk;
 mod usability;
 
 pub use self::{
-    features::*, messages::*, opening::*, portability::*, probed::*, running::*, streams::*, talk::*,
-    usability::*,
+    contracts::*, features::*, messages::*, opening::*, portability::*, probed::*, running::*, streams::*,
+    talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -138,6 +139,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         probed::RULES,
         portability::RULES,
         usability::RULES,
+        contracts::RULES,
     ]
     .into_iter()
     .flatten()

@@ -136,19 +136,6 @@ impl<'a> Linter<'a> {
     }
 }
 
-/// `listUserIDs` and `list_user-ids` are the words list, user and ids.
 fn words(name: &str) -> Vec<String> {
-    let (mut words, mut previous) = (vec![String::new()], ' ');
-    for c in name.chars().take(500) {
-        if !c.is_alphanumeric() || c.is_uppercase() && previous.is_lowercase() {
-            words.push(String::new());
-        }
-        words
-            .last_mut()
-            .into_iter()
-            .for_each(|word| word.extend(c.to_lowercase().filter(|c| c.is_alphanumeric())));
-        previous = c;
-    }
-    words.retain(|word| !word.is_empty());
-    words
+    seatrial_shape::spelling::words_of(&name[..name.floor_char_boundary(500)])
 }

@@ -65,6 +65,15 @@ impl Passive {
         Self { depth, findings: Arc::default() }
     }
 
+    /// For what is found beside the traffic, and is to be taken with it.
+    pub fn add(&self, finding: Finding) {
+        self.findings.lock().add(finding);
+    }
+
+    pub fn has(&self, rule: &crate::Rule) -> bool {
+        self.findings.lock().has(rule)
+    }
+
     pub fn take_findings(&self) -> Findings {
         mem::take(&mut self.findings.lock())
     }

@@ -1,3 +1,5 @@
+mod comparison;
+mod inference;
 mod matchers;
 mod schemas;
 mod templates;

@@ -16,7 +16,7 @@ use super::{
     steps::{Done, Step},
     survey::Survey,
 };
-use crate::diagnosis::{Stage, death, diagnose, judge_ending, refuses_new_session};
+use crate::diagnosis::{Stage, Unopening, death, diagnose, judge_ending};
 
 const MAX_RESTARTS: usize = 4;
 /// Beside another copy, a slow step is given up early: its failure would not be believed anyway.
@@ -328,30 +328,6 @@ impl Lane {
             cases,
             tested: self.survey.map(|survey| survey.tested),
             has_verdict: self.has_verdict,
-        }
-    }
-}
-
-/// What a failed opening says about a server that has opened before, in another revision.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unopening {
-    Declined,
-    /// It crashed or hung.
-    Broke,
-    /// It says nothing about the revision.
-    Inconclusive,
-}
-
-impl Unopening {
-    fn of(failure: &Failure) -> Self {
-        match failure {
-            Failure::Http(refusal) if refusal.wants_credentials() || refusal.is_unavailable() => {
-                Self::Inconclusive
-            }
-            Failure::Rejected(reply) if refuses_new_session(reply) => Self::Inconclusive,
-            Failure::Http(_) | Failure::Rejected(_) | Failure::NotSpoken(_) => Self::Declined,
-            Failure::Gone | Failure::Timeout(_) | Failure::Broken(_) => Self::Broke,
-            _ => Self::Inconclusive,
         }
     }
 }

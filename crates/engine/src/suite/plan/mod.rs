@@ -1,8 +1,11 @@
 //! What runs on which server, settled with all its mistakes before anything starts.
 
 mod choice;
+mod lock;
 mod servers;
 mod targets;
+
+use std::{path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 use seatrial_report::{Case, Status};
@@ -16,6 +19,7 @@ use super::{Suite, model::Test, snapshots::SnapshotFile};
 use crate::{
     Protocol,
     config::{Config, Environment},
+    contract::Guard,
     files::Mistake,
     run::stable_hash,
     selection::{Selected, Selection},
@@ -26,6 +30,8 @@ pub struct Plan {
     pub suites: Vec<Suite>,
     /// Worth saying, but no reason to stop.
     pub remarks: Vec<Mistake>,
+    /// The one that results are held to.
+    pub lockfile: Option<PathBuf>,
     pub(super) snapshots: Vec<Mutex<SnapshotFile>>,
     pub(super) pairings: Vec<Pairing>,
     pub(super) shard: Option<seatrial_report::Shard>,
@@ -49,6 +55,7 @@ pub(super) struct Pairing {
     pub tests: Vec<(usize, usize)>,
     /// The distance between a test's cases.
     pub stride: usize,
+    pub guard: Arc<Guard>,
 }
 
 impl Plan {
@@ -110,6 +117,7 @@ impl Plan {
                             may_decline,
                             tests,
                             stride: chosen.len(),
+                            guard: Arc::default(),
                         })
                     });
                 paired.map_or_else(|more| mistakes.extend(more), |pairing| pairings.push(pairing));
@@ -134,7 +142,16 @@ impl Plan {
         remarks.extend(suites.iter().flat_map(|suite| suite.remarks.clone()));
         let selection = format!("{:016x}", stable_hash(fingerprint, &cases.to_string()));
         let shard = choice.shard.map(|Shard { number, of }| seatrial_report::Shard { number, of, selection });
-        Ok(Self { suites, remarks, snapshots, pairings, shard, filter_words: choice.words(), variables })
+        Ok(Self {
+            suites,
+            remarks,
+            lockfile: None,
+            snapshots,
+            pairings,
+            shard,
+            filter_words: choice.words(),
+            variables,
+        })
     }
 
     /// A server that several suites use comes several times.

@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use seatrial_client::{CallOptions, Error, Failure, Interests, ListingEnd, Reply, Session, Subscription};
 use seatrial_report::{CaseFailure, Coverage};
+use seatrial_rules::catalogue as rule;
 use seatrial_shape::{
     coerce::Slot,
     template::{Template, Text, as_text},
@@ -138,7 +139,10 @@ impl Round<'_> {
                     Box::pin(session.notify(&method, params)).await?;
                     return Ok(Outcome::default());
                 }
-                Box::pin(session.request_with(&method, params, options)).await?
+                let tool = params["name"].as_str().filter(|_| method == "tools/call").map(str::to_owned);
+                let reply = Box::pin(session.request_with(&method, params, options)).await?;
+                tool.iter().for_each(|tool| self.hold_to_lock(tool, &reply, session));
+                reply
             }
         };
         Ok(Outcome::of(reply, matches!(self.step.action, Action::Send { .. } | Action::Complete(_))))
@@ -182,7 +186,21 @@ impl Round<'_> {
         self.count(|all| {
             coverage::note_call(all, tool, &given, reply.as_ref().is_ok_and(|reply| !reply.is_failure()))
         });
-        Ok(Outcome::of(reply?, false))
+        let reply = reply?;
+        self.hold_to_lock(tool, &reply, session);
+        Ok(Outcome::of(reply, false))
+    }
+
+    fn hold_to_lock(&self, tool: &str, reply: &Reply, session: &Session) {
+        let (guard, passive) = (&self.stage.lane.unit.pairing.guard, &self.stage.rig.passive);
+        let is_final = !reply.is_failure() && reply.result().get("content").is_some();
+        let misfits = is_final.then(|| guard.judge(tool, reply.result(), Some(session.revision()))).flatten();
+        // A result that breaks the schema which the server lists now is one fault, not two.
+        let is_told = || passive.has(&rule::STRUCTURED_VALID) || passive.has(&rule::STRUCTURED_PRESENT);
+        for misfit in misfits.iter().flatten().filter(|misfit| !(misfit.is_of_declared_schema() && is_told()))
+        {
+            passive.add(guard.finding(tool, misfit));
+        }
     }
 
     async fn list(&self, session: &Session, kind: ListKind) -> Result<Outcome, Setback> {

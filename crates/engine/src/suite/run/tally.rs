@@ -112,7 +112,7 @@ impl Tally {
 impl Served {
     pub fn meet(&mut self, session: &Session, mask: &Mask) {
         let summary = &mut self.summary;
-        summary.transport = session.transport();
+        summary.transport = Some(session.transport());
         summary.implementation = session.hello().implementation().map(|name| mask.text(&name).into_owned());
         if !summary.revisions.contains(&session.revision()) {
             summary.revisions.push(session.revision());
