@@ -1,6 +1,9 @@
 //! `cargo bench`: what the client itself costs, against a server that does almost nothing.
 
 #[cfg(unix)]
+mod measure;
+
+#[cfg(unix)]
 fn main() {
     seatrial_client::process::keeper::run_if_asked();
     if std::env::args().any(|arg| arg == "--serve") {
@@ -22,13 +25,15 @@ mod unix {
         io::{self, BufRead, BufReader, BufWriter, Write},
         process::{Command, Stdio},
         sync::Arc,
-        time::{Duration, Instant},
+        time::Instant,
     };
 
     use futures_util::future::join_all;
     use seatrial_client::{CallOptions, Client, Launch, OpenOptions, Target, Wanted, process::Supervision};
     use seatrial_rules::{Depth, Passive};
     use serde_json::json;
+
+    use crate::measure::{median, peak_of_children};
 
     const RUNS: usize = 200;
     const SUITE_RUNS: usize = 21;
@@ -67,17 +72,6 @@ mod unix {
         std::env::current_exe().unwrap().display().to_string()
     }
 
-    fn median(runs: usize, mut run: impl FnMut()) -> Duration {
-        let timed = |_| {
-            let started = Instant::now();
-            run();
-            started.elapsed()
-        };
-        let mut times: Vec<_> = (0..runs).map(timed).collect();
-        times.sort();
-        times[runs / 2]
-    }
-
     pub fn one_call() {
         let alone = median(RUNS, || {
             let mut server = Command::new(this_program())
@@ -100,16 +94,6 @@ mod unix {
         println!(
             "seatrial call: {through_seatrial:.1?}, which is {added:.1?} more than the server alone; peak {peak:.1} MiB"
         );
-    }
-
-    /// In MiB, of the largest so far.
-    fn peak_of_children() -> f64 {
-        // SAFETY: all zeroes is a valid `rusage`, which the call fills in.
-        unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-            usage.ru_maxrss as f64 / if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 }
-        }
     }
 
     /// The server alone gets the same number of calls from a pipe, all at once.

@@ -109,7 +109,8 @@ impl<'a> Comparer<'a> {
                 for kind in Types::KINDS.into_iter().filter(|kind| was.meets(*kind) && is.meets(*kind)) {
                     changes.extend(self.choices(&old, &new, kind)?);
                 }
-                changes.extend(self.overlaps(&old, &new).map(Change::from));
+                let has_changed = changes.iter().any(|change| change.kind.is_structural());
+                changes.extend(self.overlaps(&old, &new, has_changed).map(Change::from));
                 changes
             }
         };

@@ -75,7 +75,10 @@ impl<'a> Comparer<'a> {
     }
 
     /// Where a value can fit two choices of a `oneOf`, widening one of them narrows the whole.
-    pub(super) fn overlaps(&mut self, old: &Form<'a>, new: &Form<'a>) -> Option<Kind> {
+    pub(super) fn overlaps(&mut self, old: &Form<'a>, new: &Form<'a>, has_changed: bool) -> Option<Kind> {
+        if old.overlapping.is_empty() && new.overlapping.is_empty() {
+            return None;
+        }
         let mut are_same = |(was, is): (&&'a [Value], &&'a [Value])| {
             let mut left: Vec<_> = is.iter().collect();
             let has_twin = |choice: &'a Value| {
@@ -86,9 +89,11 @@ impl<'a> Comparer<'a> {
             };
             was.len() == is.len() && was.iter().all(has_twin)
         };
-        let is_same = old.overlapping.len() == new.overlapping.len()
+        let is_same = !has_changed
+            && old.branches.len() == new.branches.len()
+            && old.overlapping.len() == new.overlapping.len()
             && old.overlapping.iter().zip(&new.overlapping).all(&mut are_same);
-        let said = || "has changed in a `oneOf` whose choices may overlap".to_owned();
+        let said = || "has changed in or around a `oneOf` whose choices may overlap".to_owned();
         match () {
             () if is_same => None,
             () if new.overlapping.is_empty() => Some(Kind::PerhapsWidened(said())),

@@ -129,6 +129,10 @@ fn what_cannot_be_classed_is_never_called_safe() {
             json!({"oneOf": [{"maximum": 1}, {"minimum": 5}]}),
             json!({"oneOf": [{"maximum": 9}, {"minimum": 5}]}),
         ),
+        (
+            json!({"anyOf": [{"oneOf": [{}, {}]}, {"maximum": 2}]}),
+            json!({"anyOf": [{"oneOf": [{}, {}]}, {"maximum": 1}]}),
+        ),
         (json!({"default": 1}), json!({"default": 2})),
     ];
     for (old, new) in unclear {
