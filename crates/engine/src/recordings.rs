@@ -46,45 +46,58 @@ pub fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Mistake> {
     Ok(files)
 }
 
-/// Returns a remark if the recording was cut short, which loses its last line only.
-pub fn read(path: &Path, mut visit: impl FnMut(Answered)) -> Result<Option<Mistake>, Mistake> {
-    let mut file =
-        BufReader::with_capacity(1 << 16, File::open(path).map_err(|error| unreadable(path, &error))?);
-    let (mut decoder, mut line) = (Decoder::default(), Vec::new());
-    for number in 1_u64.. {
-        let place = || format!("{}:{number}", path.display());
-        line.clear();
-        match (&mut file)
-            .take(MAX_LINE_BYTES as u64)
-            .read_until(b'\n', &mut line)
-            .map_err(|error| unreadable(path, &error))?
-        {
-            0 => break,
-            MAX_LINE_BYTES => {
-                return Err(Mistake::at(
-                    place(),
-                    format!("this line is longer than {}", text::size(MAX_LINE_BYTES)),
-                ));
-            }
-            _ => {}
-        }
-        let had_header = decoder.has_header();
-        match decoder.line(&line) {
-            Ok(answered) => answered.into_iter().for_each(&mut visit),
-            Err(_) if had_header && file.fill_buf().is_ok_and(<[u8]>::is_empty) => {
-                return Ok(Some(Mistake::at(
-                    place(),
-                    "the recording was cut short in this line, which is left out",
-                )));
-            }
-            Err(why) => return Err(Mistake::at(place(), why)),
-        }
+/// Returns a remark for each place where the recording was cut short, which loses that line only.
+pub fn read(path: &Path, mut visit: impl FnMut(Answered)) -> Result<Vec<Mistake>, Mistake> {
+    let mut reader = Reader::open(path)?;
+    while let Some(answered) = reader.next_line()? {
+        answered.into_iter().for_each(&mut visit);
     }
-    match decoder.has_header() {
-        true => Ok(None),
-        false => Err(Mistake::at(
-            path.display().to_string(),
-            "this file is empty; make a recording with --record FILE",
-        )),
+    Ok(reader.cuts)
+}
+
+pub struct Reader<'a> {
+    path: &'a Path,
+    file: BufReader<File>,
+    decoder: Decoder,
+    line: Vec<u8>,
+    number: u64,
+    /// Several where recordings have been joined.
+    pub cuts: Vec<Mistake>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn open(path: &'a Path) -> Result<Self, Mistake> {
+        let file =
+            BufReader::with_capacity(1 << 16, File::open(path).map_err(|error| unreadable(path, &error))?);
+        Ok(Self { path, file, decoder: Decoder::default(), line: Vec::new(), number: 0, cuts: Vec::new() })
+    }
+
+    /// The requests that the next line answers. `None` at the end.
+    pub fn next_line(&mut self) -> Result<Option<Vec<Answered>>, Mistake> {
+        self.number += 1;
+        self.line.clear();
+        let (path, number, had_header) = (self.path, self.number, self.decoder.has_header());
+        let mistake = |why: String| Mistake::at(format!("{}:{number}", path.display()), why);
+        let read = (&mut self.file).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut self.line);
+        let why = match read.map_err(|error| unreadable(path, &error))? {
+            0 if had_header => return Ok(None),
+            0 => {
+                let why = "this file is empty; make a recording with --record FILE";
+                return Err(Mistake::at(path.display().to_string(), why));
+            }
+            MAX_LINE_BYTES => {
+                return Err(mistake(format!("this line is longer than {}", text::size(MAX_LINE_BYTES))));
+            }
+            _ => match self.decoder.line(&self.line) {
+                Ok(answered) => return Ok(Some(answered)),
+                Err(why) => why,
+            },
+        };
+        let is_last = self.file.fill_buf().is_ok_and(<[u8]>::is_empty);
+        if !had_header || !is_last && !self.decoder.resumes_in(&self.line) {
+            return Err(mistake(why));
+        }
+        self.cuts.push(mistake("the recording was cut short in this line, which is left out".into()));
+        Ok(Some(Vec::new()))
     }
 }

@@ -1,6 +1,9 @@
 //! The reports of `lock` and `diff`, as text and as Markdown.
 
-use seatrial_rules::Severity;
+use seatrial_rules::{
+    Severity,
+    catalogue::{LIST_INCOMPLETE, REPLAY_FAILED},
+};
 use seatrial_wire::text::{count, duration, escape_line};
 
 use crate::{
@@ -21,7 +24,7 @@ const MOST_NOTES_SHOWN: usize = 20;
 const MAX_MARKDOWN_BYTES: usize = 60_000;
 
 fn is_change(finding: &ReportedFinding) -> bool {
-    finding.rule.starts_with("contract/") && finding.rule != seatrial_rules::catalogue::LIST_INCOMPLETE.id
+    finding.rule.starts_with("contract/") && ![LIST_INCOMPLETE.id, REPLAY_FAILED.id].contains(&&*finding.rule)
 }
 
 /// One server's part of a report.

@@ -63,6 +63,11 @@ impl Decoder {
         self.has_header
     }
 
+    /// Takes up the next recording, where `cat` has joined it to a line that was cut short.
+    pub fn resumes_in(&mut self, line: &[u8]) -> bool {
+        memchr::memmem::rfind(line, br#"{"format":"#).is_some_and(|at| self.line(&line[at..]).is_ok())
+    }
+
     /// The error says what is wrong with the line.
     pub fn line(&mut self, bytes: &[u8]) -> Result<Vec<Answered>, String> {
         let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);

@@ -57,6 +57,9 @@ pub struct Lock {
     /// Make the kept calls, and fit the shapes to what they return now
     #[arg(long, conflicts_with = "samples")]
     pub replay: bool,
+    /// Change the shapes just enough to fit the recordings, instead of replacing them
+    #[arg(long, requires = "samples", conflicts_with = "keep_calls")]
+    pub amend: bool,
     /// Drop the entries of servers that are not in the config
     #[arg(long)]
     pub prune: bool,

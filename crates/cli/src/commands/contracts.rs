@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub async fn lock(
-    Lock { mut words, keep_calls, replay, prune, mut contracts }: Lock,
+    Lock { mut words, keep_calls, replay, amend, prune, mut contracts }: Lock,
     console: &Console,
 ) -> Ran {
     contracts.take_url(&mut words);
@@ -42,6 +42,7 @@ pub async fn lock(
         shared: setup.options(),
         keep_calls,
         replay,
+        amend,
         prune_to: prune.then(|| configured.clone()),
     };
     let (takes_all, servers) = (setup.takes_all, std::mem::take(&mut setup.servers));

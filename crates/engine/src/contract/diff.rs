@@ -50,7 +50,8 @@ pub async fn diff(
             |at, trials: &mut Trials, success| {
                 trials.judge(&guards[at], success.tool, success.result, success.revision);
             },
-        )?;
+        )
+        .await?;
         if gathered.by_server.iter().flatten().all(|trials| trials.0.is_empty()) && !run.stop.is_cancelled() {
             return Err(Mistake::new(
                 "the recordings have no successful result that the lock has a shape for; `seatrial lock --sample` takes shapes",
@@ -220,6 +221,11 @@ impl Compared {
             &ignored,
         );
         for (tool, was) in old.results.iter().filter(|(tool, _)| new.tools.contains_key(*tool)) {
+            let has_text = new.results.get(tool).is_some_and(|is| is.text_samples > 0);
+            if was.schema.is_some() && was.text_samples == 0 && has_text {
+                let said = format!("tool {}: its result was always JSON, and no longer is", quoted(tool));
+                self.findings.push(rule::OUTPUT_WIDENED.finding(said).about(tool));
+            }
             match (&was.schema, new.results.get(tool).and_then(|is| is.schema.as_ref())) {
                 (Some(was), Some(is)) => self.findings.extend(inferred(tool, was, is)),
                 (Some(_), None) => {
@@ -285,12 +291,8 @@ fn command(
     if has_results {
         options.samples.iter().for_each(|path| add("--sample", &path.to_string_lossy()));
         options.tools.iter().for_each(|glob| add("--tool", glob));
-        match (is_lock, options.samples.is_empty()) {
-            (true, true) => add("--replay", ""),
-            (true, false) if locked.results.values().any(|results| !results.calls.is_empty()) => {
-                add("--keep-calls", "")
-            }
-            _ => {}
+        if is_lock {
+            add(if options.samples.is_empty() { "--replay" } else { "--amend" }, "");
         }
     }
     let words: Vec<_> = words.iter().map(String::as_str).collect();

@@ -131,7 +131,14 @@ impl Guard {
                     format!("{} is missing{}", place(path), super::changes::rename_hint(renamed.as_deref()))
                 }
                 Departure::Retyped { was, is } => format!("{} was {was}, and is now {is}", place(path)),
-                Departure::Added => format!("{} is new", place(path)),
+                Departure::Added { instead_of: None } => format!("{} is new", place(path)),
+                Departure::Added { instead_of: Some(old) } => {
+                    format!(
+                        "{} is new, and the optional {} is never beside it; renamed?",
+                        place(path),
+                        quoted(old)
+                    )
+                }
             },
             Misfit::NotJson => "its result was JSON, and no longer is".into(),
             Misfit::Unstructured => {
@@ -139,7 +146,11 @@ impl Guard {
             }
             Misfit::Invalid { path, .. } => format!("{} does not fit the locked outputSchema", place(path)),
         };
-        let rule = if misfit.breaks() { &rule::RESULT_CHANGED } else { &rule::ADDED };
+        let rule = match misfit {
+            _ if misfit.breaks() => &rule::RESULT_CHANGED,
+            _ if misfit.without_guess() != *misfit => &rule::UNCLASSED,
+            _ => &rule::ADDED,
+        };
         let finding = rule.finding(format!("tool {}: {said}", quoted(tool))).about(tool).distinct();
         match misfit {
             Misfit::Invalid { why, .. } => finding.showing(why),
@@ -151,7 +162,20 @@ impl Guard {
 
 impl Misfit {
     pub fn breaks(&self) -> bool {
-        !matches!(self, Self::Deviates(Deviation { departure: Departure::Added, .. }))
+        !matches!(self, Self::Deviates(deviation) if !deviation.departure.breaks())
+    }
+
+    /// A new field as only that, with no guess at a field that it replaces.
+    pub fn without_guess(&self) -> Self {
+        match self {
+            Self::Deviates(Deviation { path, departure: Departure::Added { .. } }) => {
+                Self::Deviates(Deviation {
+                    path: path.clone(),
+                    departure: Departure::Added { instead_of: None },
+                })
+            }
+            other => other.clone(),
+        }
     }
 
     pub fn is_of_declared_schema(&self) -> bool {

@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 
 use seatrial_report::{Case, Outcome, Report, Status};
 use seatrial_rules::{Severity, name_some};
-use seatrial_shape::{canonical, infer::amend};
 use seatrial_wire::text::count;
-use serde_json::Value;
 
 use super::{
-    Contract, ContractOptions, Lockfile, Party,
+    Contract, ContractOptions, Guard, Lockfile, Party,
     changes::changes,
-    guard::Content,
     live::Live,
-    model::{Ignored, Results},
+    model::Ignored,
     party::summary_of,
-    recorded::gather,
+    recorded::{Success, gather},
+    refit::{Witnesses, refit},
     samples::Samples,
     trials::Trials,
 };
@@ -27,6 +25,8 @@ pub struct LockOptions {
     pub keep_calls: bool,
     /// Makes the kept calls, and fits the shapes to what they return.
     pub replay: bool,
+    /// Fits the shapes to the recordings, which would otherwise replace them.
+    pub amend: bool,
     /// The entries to keep beside those that are locked now. With `None`, all.
     pub prune_to: Option<Vec<String>>,
 }
@@ -44,9 +44,17 @@ pub async fn lock(
         let (names, keeping): (Vec<_>, _) =
             (parties.iter().map(Party::recorded_names).collect(), options.keep_calls.then_some(&*run.mask));
         let files = recordings::files_in(&options.shared.samples)?;
-        let gathered = gather(&files, &names, &run.stop, |_, samples: &mut Samples, success| {
-            samples.add(success, keeping)
-        })?;
+        let earlier =
+            |party: &Party<'_>| lockfile.servers.get(&party.entry).map(Guard::new).unwrap_or_default();
+        let guards: Vec<_> = parties.iter().map(earlier).collect();
+        let read =
+            |at: usize, (samples, witnesses): &mut (Samples, Witnesses), success: Success<'_>| match options
+                .amend
+            {
+                true => witnesses.add(&guards[at], &success),
+                false => samples.add(success, keeping),
+            };
+        let gathered = gather(&files, &names, &run.stop, read).await?;
         (sampled, report.remarks) = (gathered.by_server, gathered.remarks);
     }
     for (at, party) in parties.iter().enumerate() {
@@ -73,10 +81,11 @@ pub async fn lock(
         };
         let Some(mut contract) = contract else { continue };
         let mut entry = Entry { report: &mut report, name: party.name(), contract: &mut contract };
-        sampled
-            .get_mut(at)
-            .into_iter()
-            .for_each(|samples| entry.take_samples(samples.take().unwrap_or_default()));
+        match sampled.get_mut(at).map(|sampled| sampled.take().unwrap_or_default()) {
+            Some((_, witnesses)) if options.amend => witnesses.amend(&mut entry.contract.results),
+            Some((samples, _)) => entry.take_samples(samples),
+            None => {}
+        }
         entry.describe(earlier);
         entries.insert(party.entry.clone(), contract);
     }
@@ -127,24 +136,6 @@ async fn capture(live: &mut Live<'_>, earlier: Option<&Contract>, options: &Lock
     contract.filter(|_| live.summary.outcome == Outcome::Passed)
 }
 
-fn refit(shape: &mut Results, results: &[Value]) {
-    let mut values = Vec::new();
-    for result in results {
-        match Content::of(result) {
-            Content::Json(more) => {
-                shape.samples += 1;
-                values.extend(more);
-            }
-            Content::Other => shape.text_samples += 1,
-            Content::Nothing => {}
-        }
-    }
-    shape.schema = shape
-        .schema
-        .as_ref()
-        .map(|schema| canonical::schema(&amend(schema, &values.iter().collect::<Vec<_>>())));
-}
-
 /// One server's new entry, and what is said of it.
 struct Entry<'a> {
     report: &'a mut Report,
@@ -193,6 +184,11 @@ impl Entry<'_> {
                 "the earlier shapes of {} are dropped, as these recordings give none",
                 name_some(&dropped)
             ));
+        }
+        if results.values().any(|shape| !shape.calls.is_empty()) {
+            self.remark(
+                "the kept calls have recorded arguments in them; read those before you commit".into(),
+            );
         }
         self.contract.results = results;
     }

@@ -10,6 +10,7 @@ mod lockfile;
 mod model;
 mod party;
 mod recorded;
+mod refit;
 mod samples;
 mod scrub;
 mod trials;

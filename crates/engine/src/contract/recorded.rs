@@ -3,17 +3,18 @@
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
+    time::{Duration, Instant},
 };
 
 use seatrial_wire::{
     Revision,
     message::Object,
-    replay::{ToolCall, ToolCalls},
+    replay::{Answered, ToolCall, ToolCalls},
 };
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{files::Mistake, recordings, selection::UNNAMED};
+use crate::{files::Mistake, recordings::Reader, selection::UNNAMED};
 
 /// Under a name that no server has, a recording could hold any number of them.
 const MAX_RECORDED_SERVERS: usize = 64;
@@ -33,7 +34,7 @@ pub(super) struct Gathered<T> {
 }
 
 /// Each server is given as the names that it may have been recorded under.
-pub(super) fn gather<T: Default>(
+pub(super) async fn gather<T: Default>(
     files: &[PathBuf],
     servers: &[[&str; 2]],
     stop: &CancellationToken,
@@ -47,7 +48,7 @@ pub(super) fn gather<T: Default>(
     let (mut remarks, mut injected) = (Vec::new(), 0);
     for file in files.iter().take_while(|_| !stop.is_cancelled()) {
         let mut calls = HashMap::<String, ToolCalls>::new();
-        let cut = recordings::read(file, |answered| {
+        let mut visit = |answered: Answered| {
             let (at, revision) = (owner(&answered.server), answered.revision);
             let state = match at {
                 Some(at) => own.entry(at).or_default(),
@@ -74,8 +75,17 @@ pub(super) fn gather<T: Default>(
                     },
                 );
             }
-        })?;
-        remarks.extend(cut.map(|cut| cut.to_string()));
+        };
+        let (mut reader, mut rested) = (Reader::open(file)?, Instant::now());
+        while let Some(answered) = reader.next_line()?.filter(|_| !stop.is_cancelled()) {
+            answered.into_iter().for_each(&mut visit);
+            // Signals and the deadline are noticed on this same thread.
+            if rested.elapsed() > Duration::from_millis(20) {
+                tokio::task::yield_now().await;
+                rested = Instant::now();
+            }
+        }
+        remarks.extend(reader.cuts.iter().map(Mistake::to_string));
     }
     if takes_any && own.is_empty() && foreign.len() == 1 {
         own.extend(foreign.pop_first().map(|(_, state)| (0, state)));

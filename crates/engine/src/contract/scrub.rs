@@ -1,5 +1,7 @@
 //! Taking out of a definition what is secret, or differs from one start of a server to the next.
 
+use std::path::PathBuf;
+
 use seatrial_client::Session;
 use seatrial_shape::canonical;
 use seatrial_wire::{
@@ -18,6 +20,8 @@ pub(super) struct Scrubber<'a> {
     mask: &'a Mask,
     /// What seatrial made up for this start, and the placeholder that it stands for.
     fillings: Vec<(String, String)>,
+    /// Where the server runs, which is another path in each checkout.
+    folders: Vec<String>,
 }
 
 impl<'a> Scrubber<'a> {
@@ -27,19 +31,24 @@ impl<'a> Scrubber<'a> {
             selected.target.url.as_ref().is_some_and(|url| url.uses(&seatrial_client::Part::Port));
         let port = session.url().filter(|_| has_free_port).and_then(|url| url::Url::parse(url).ok()?.port());
         let fillings = folders.map(|folder| (folder.to_string_lossy().into_owned(), "{{tmp}}".to_owned()));
+        let cwd = selected.target.launch.iter().flat_map(|launch| {
+            let cwd = PathBuf::from(launch.cwd.as_ref().map_or_else(|| ".".into(), ToString::to_string));
+            [Some(crate::files::resolved(&cwd)), std::path::absolute(cwd).ok()]
+        });
+        let cwd = cwd.flatten().filter(|cwd| cwd.parent().is_some());
         Self {
             mask,
+            folders: cwd.map(|cwd| cwd.components().as_path().to_string_lossy().into_owned()).collect(),
             fillings: fillings.chain(port.map(|port| (format!(":{port}"), ":{{port}}".into()))).collect(),
         }
     }
 
     pub fn text(&self, text: &str) -> String {
-        let mut text =
+        let text =
             self.fillings.iter().fold(text.to_owned(), |text, (filling, gap)| text.replace(filling, gap));
-        if text.contains("://") {
-            text = text.split_inclusive(char::is_whitespace).map(without_url_secrets).collect();
-        }
-        self.mask.text(&text).into_owned()
+        self.mask
+            .text(&self.folders.iter().fold(text, |text, folder| without_folder(&text, folder)))
+            .into_owned()
     }
 
     pub fn members(&self, members: &Object) -> Object {
@@ -92,29 +101,15 @@ impl<'a> Scrubber<'a> {
     }
 }
 
-/// A server may list `postgres://user:password@db/table` with a password that we were never given.
-fn without_url_secrets(word: &str) -> String {
-    let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-    let authority = rest.split(['/', '?']).next().unwrap_or_default();
-    let user = authority.rsplit_once('@').and_then(|(both, host)| Some((both.split_once(':')?.0, host)));
-    let rest = user.map_or(rest.to_owned(), |(user, host)| {
-        format!("{user}:{MASKED}@{host}{}", &rest[authority.len()..])
-    });
-    let pair = |pair: &str| match pair.split_once('=') {
-        Some((name, value))
-            if seatrial_wire::mask::sounds_secret(name) && name != "key" && !value.starts_with('{') =>
-        {
-            format!(
-                "{name}={MASKED}{}",
-                &value[value.trim_end_matches(|c: char| c == '&' || c.is_whitespace()).len()..]
-            )
+/// Only as a whole path: `/app` is not in `/apple` or `example.com/app`.
+fn without_folder(text: &str, folder: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || "-_}".contains(c);
+    let (mut scrubbed, mut taken) = (String::new(), 0);
+    for (at, _) in text.match_indices(folder) {
+        if !text[..at].ends_with(is_in_name) && !text[at + folder.len()..].starts_with(is_in_name) {
+            scrubbed.extend([&text[taken..at], "{{cwd}}"]);
+            taken = at + folder.len();
         }
-        _ => pair.to_owned(),
-    };
-    match rest.split_once('?') {
-        Some((path, query)) => {
-            format!("{scheme}://{path}?{}", query.split_inclusive('&').map(pair).collect::<String>())
-        }
-        None => format!("{scheme}://{rest}"),
     }
+    scrubbed + &text[taken..]
 }

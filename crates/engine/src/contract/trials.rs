@@ -34,6 +34,16 @@ impl Trial {
     pub fn has_misfits(&self) -> bool {
         !self.misfits.is_empty()
     }
+
+    /// A new field that was once seen beside the optional one is not its new name.
+    fn settled_misfits(&self) -> BTreeMap<Misfit, usize> {
+        let mut settled = BTreeMap::new();
+        for (misfit, times) in &self.misfits {
+            let plain = Some(misfit.without_guess()).filter(|plain| self.misfits.contains_key(plain));
+            *settled.entry(plain.unwrap_or_else(|| misfit.clone())).or_default() += times;
+        }
+        settled
+    }
 }
 
 impl Trials {
@@ -88,7 +98,7 @@ impl Trials {
         let (guard, mut findings) = (Guard::new(locked), Vec::new());
         for (tool, trial) in &self.0 {
             let seen = |times: usize| format!("seen in {times} of {}", text::count(trial.judged, "result"));
-            findings.extend(trial.misfits.iter().map(|(misfit, times)| {
+            findings.extend(trial.settled_misfits().iter().map(|(misfit, times)| {
                 let mut finding = guard.finding(tool, misfit);
                 finding.evidence =
                     vec![[seen(*times)].into_iter().chain(finding.evidence).collect::<Vec<_>>().join("; ")];
@@ -122,12 +132,11 @@ impl Trials {
                 (0, Some(why)) => (Status::Skipped, why.clone()),
                 (0, None) if is_recorded => (
                     Status::Skipped,
-                    "the recordings have no JSON result of it; `diff` without --sample makes its kept calls"
-                        .into(),
+                    "the recordings have no JSON result; `diff` without --sample makes the kept calls".into(),
                 ),
                 (0, None) => (
                     Status::Skipped,
-                    "its kept calls gave no JSON; `lock --sample RECORDING --keep-calls` keeps newer ones"
+                    "the kept calls gave no JSON; `lock --sample RECORDING --keep-calls` keeps newer ones"
                         .into(),
                 ),
                 (_, _) if trial.misfits.keys().any(Misfit::breaks) => {

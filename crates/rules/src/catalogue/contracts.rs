@@ -65,8 +65,8 @@ rules! {
         "A tool's result fits the shape in the lockfile."
         why: "Without a schema, nothing else tells of a field that was renamed or retyped, and its readers carry on \
               with wrong data."
-        fix: "If the change is meant, `seatrial diff` gives the command that accepts it. If the shape came from too \
-              few samples, lock more."
+        fix: "If the change is meant, accept it: `seatrial test --record new.jsonl`, then `seatrial lock --sample \
+              new.jsonl --amend`. That also mends a shape that came from too few samples."
     }
     NO_LONGER_READ_ONLY = "contract/no-longer-read-only", Error, V2024_11_05..=V2026_07_28, "" {
         "A tool that was marked read-only still is."

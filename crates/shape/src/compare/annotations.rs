@@ -29,7 +29,8 @@ fn said<'a>(form: &Form<'a>, role: Role) -> Said<'a> {
 
 pub(super) fn compare(old: &Form<'_>, new: &Form<'_>) -> Vec<Kind> {
     let joined = |said: &Said<'_>, keyword: &str| {
-        said.get(keyword).into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join("\n")
+        let between = if keyword == "title" { ", " } else { "\n" };
+        said.get(keyword).into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(between)
     };
     let (was, is) = (said(old, Role::Annotation), said(new, Role::Annotation));
     let differing =

@@ -29,6 +29,8 @@ pub(super) fn role(keyword: &str, value: &Value) -> Role {
     let constraint_if = |is_sound: bool| if is_sound { Role::Constraint } else { Role::Foreign };
     match keyword {
         "$schema" | "$id" | "$anchor" | "$dynamicAnchor" | "$defs" | "definitions" => Role::Plumbing,
+        // OpenAPI's hint at which choice to try first. It repeats what the choices say.
+        "discriminator" if value["propertyName"].is_string() => Role::Plumbing,
         "$ref" if value.is_string() => Role::Plumbing,
         "allOf" | "anyOf" | "oneOf" if value.is_array() => Role::Plumbing,
         // Every name is a string, and some libraries say so.

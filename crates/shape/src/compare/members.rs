@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Comparer,
     branch::Branch,
-    change::{Change, Kind, Side},
+    change::{Change, Kind, Side, quoted},
 };
 use crate::spelling::are_alike;
 
@@ -32,7 +32,12 @@ impl<'a> Comparer<'a> {
                 were_due.contains(name),
                 are_due.contains(name),
             ) {
-                (_, false, false, _) if self.side == Side::Inferred => None,
+                (_, false, false, _) if self.side == Side::Inferred => {
+                    let renamed = self.renamed((old, new), name, &lost, &gained);
+                    renamed.map(|new| {
+                        Kind::Unclassed(format!("is no longer seen; renamed to {}?", quoted(&new)))
+                    })
+                }
                 (_, false, ..) => {
                     Some(Kind::Removed { renamed: self.renamed((old, new), name, &lost, &gained) })
                 }

@@ -36,10 +36,17 @@ fn conditions<'a>(branch: &Branch<'a>) -> Vec<Condition<'a>> {
     all
 }
 
+/// Even `additionalProperties: {}`, which allows anything, takes members away from `unevaluatedProperties`.
+fn reach(branch: &Branch<'_>) -> (usize, bool, bool) {
+    let leading = branch.tuple_length();
+    (leading, !branch.item(leading).is_empty(), branch.all("additionalProperties").next().is_some())
+}
+
 impl<'a> Comparer<'a> {
     /// `has_changed` is whether the other keywords of the branch did.
     pub(super) fn opaque(&mut self, old: &Branch<'a>, new: &Branch<'a>, has_changed: bool) -> Vec<Change> {
         let (was, is, mut changes) = (conditions(old), conditions(new), Vec::new());
+        let has_changed = has_changed || reach(old) != reach(new);
         for keyword in was.iter().chain(&is).map(|(keyword, ..)| *keyword).collect::<BTreeSet<_>>() {
             let [was, is] =
                 [&was, &is].map(|all| all.iter().filter(|one| one.0 == keyword).collect::<Vec<_>>());

@@ -28,7 +28,16 @@ pub enum Departure {
         is: String,
     },
     /// A field that no sample had, which breaks nothing.
-    Added,
+    Added {
+        /// An optional field that is absent, and that this may be the new name of.
+        instead_of: Option<String>,
+    },
+}
+
+impl Departure {
+    pub fn breaks(&self) -> bool {
+        !matches!(self, Self::Added { .. })
+    }
 }
 
 pub fn deviations(schema: &Value, value: &Value) -> Vec<Deviation> {
@@ -79,16 +88,27 @@ impl Walk {
         added.truncate(MAX_DEVIATIONS);
         let missing: Vec<_> =
             required(schema).filter(|name| !members.contains_key(*name)).take(MAX_DEVIATIONS).collect();
+        let fits = |name: &str, member: &Value| {
+            Types::named(&described[name]["type"]).unwrap_or(Types::ANY).meets(Types::of(member))
+        };
+        let mut unclaimed = added.clone();
         for name in &missing {
-            let allowed = Types::named(&described[*name]["type"]).unwrap_or(Types::ANY);
-            let fitting: Vec<_> =
-                added.iter().filter(|(_, member)| allowed.meets(Types::of(member))).collect();
+            let fitting: Vec<_> = (0..unclaimed.len()).filter(|at| fits(name, unclaimed[*at].1)).collect();
             let only = fitting.first().copied().filter(|_| fitting.len() == 1 && missing.len() == 1);
-            let renamed =
-                added.iter().find(|(key, _)| are_alike(name, key)).or(only).map(|(key, _)| (*key).clone());
+            let at = unclaimed.iter().position(|(key, _)| are_alike(name, key)).or(only);
+            let renamed = at.map(|at| unclaimed.remove(at).0.clone());
             self.note(&format!(".{name}"), Departure::Missing { renamed });
         }
-        added.iter().for_each(|(key, _)| self.note(&format!(".{key}"), Departure::Added));
+        for (key, member) in &added {
+            let absent = described.as_object().into_iter().flat_map(Map::keys).filter(|name| {
+                !members.contains_key(*name) && !missing.contains(&name.as_str()) && fits(name, member)
+            });
+            let absent: Vec<_> = absent.filter(|_| unclaimed.iter().any(|(free, _)| free == key)).collect();
+            let only = absent.first().filter(|_| absent.len() == 1 && unclaimed.len() == 1);
+            let instead_of =
+                absent.iter().find(|name| are_alike(name, key)).or(only).map(|name| (*name).clone());
+            self.note(&format!(".{key}"), Departure::Added { instead_of });
+        }
     }
 
     fn enter(&mut self, step: &str, schema: &Value, value: &Value) {
@@ -99,7 +119,7 @@ impl Walk {
     }
 
     fn note(&mut self, step: &str, departure: Departure) {
-        let found = &mut self.found[usize::from(departure == Departure::Added)];
+        let found = &mut self.found[usize::from(!departure.breaks())];
         if found.len() < MAX_DEVIATIONS {
             found.insert(Deviation { path: format!("{}{step}", self.path), departure });
         }

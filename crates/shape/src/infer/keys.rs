@@ -24,9 +24,11 @@ fn is_serial((prefix, number): (&str, &str)) -> bool {
         && !prefix.eq_ignore_ascii_case("sha")
 }
 
-/// `u1` and `user_42` may be ids, but `line1` and `p99` are fields, so the other keys and samples have to decide.
+/// `u1`, `AAPL` and `Ada Lovelace` may be data, but `line1`, `URL` and `First Name` are fields, so the other keys and
+/// samples have to decide.
 pub(super) fn may_be_data(key: &str) -> bool {
-    key.contains(|c: char| c.is_ascii_digit() || c == '/' || c == '.')
+    let is_symbol = key.len() > 1 && key.bytes().all(|byte| byte.is_ascii_uppercase());
+    is_symbol || key.contains(|c: char| c.is_ascii_digit() || "/. ".contains(c))
 }
 
 /// What is left of a key without its digits.

@@ -73,6 +73,7 @@ fn other_spellings_of_one_schema_are_no_change() {
         ),
         (json!({"allOf": [{"$ref": "#/definitions/t"}], "definitions": {"t": text}}), text.clone()),
         (json!({"$ref": "#t", "$defs": {"x": {"$anchor": "t", "type": "null"}}}), json!({"const": null})),
+        (json!({"oneOf": [text], "discriminator": {"propertyName": "kind"}}), text.clone()),
         (tree("#"), json!({"$ref": "#/$defs/node", "$defs": {"node": tree("#/$defs/node")}})),
         (json!({"type": ["null", "string"]}), json!({"anyOf": [{"type": "string"}, {"type": "null"}]})),
         (json!({"enum": ["a", 1.0]}), json!({"oneOf": [{"const": 1}, {"const": "a"}]})),
@@ -133,6 +134,11 @@ fn what_cannot_be_classed_is_never_called_safe() {
             json!({"anyOf": [{"oneOf": [{}, {}]}, {"maximum": 2}]}),
             json!({"anyOf": [{"oneOf": [{}, {}]}, {"maximum": 1}]}),
         ),
+        (
+            json!({"unevaluatedProperties": false, "additionalProperties": {}}),
+            json!({"unevaluatedProperties": false}),
+        ),
+        (json!({"unevaluatedItems": false, "prefixItems": [{}]}), json!({"unevaluatedItems": false})),
         (json!({"default": 1}), json!({"default": 2})),
     ];
     for (old, new) in unclear {

@@ -18,11 +18,7 @@ fn of(samples: Value) -> Value {
 }
 
 fn breaks(schema: &Value, value: &Value) -> Vec<String> {
-    deviations(schema, value)
-        .into_iter()
-        .filter(|one| one.departure != Departure::Added)
-        .map(|one| one.path)
-        .collect()
+    deviations(schema, value).into_iter().filter(|one| one.departure.breaks()).map(|one| one.path).collect()
 }
 
 #[track_caller]
@@ -74,6 +70,9 @@ fn maps_are_told_from_records() {
         json!([{"u1": 1, "u2": 2}, {"u1": 3, "u3": 4}]),
         json!([{"ada": user, "bob": user}, {"ada": user, "eve": user}]),
         json!([{"ada": user}, {"bob": user}]),
+        json!([{"Ada Lovelace": user, "Alan Turing": user}]),
+        json!([{"AAPL": user}]),
+        json!([{"USD": 1, "EUR": 2}, {"USD": 1, "GBP": 2}]),
         json!([{"ada": 1, "bob": 1}, {"eve": 1, "max": 1}]),
     ];
     for samples in maps {
@@ -85,6 +84,7 @@ fn maps_are_told_from_records() {
     }
     let records = [
         json!([{"from": user, "to": user}]),
+        json!([{"First Name": "a", "Last Name": "b"}, {"First Name": "c", "Last Name": "d"}]),
         json!([{"p50": 1, "p99": 2}, {"p50": 1, "p99": 3}]),
         json!([{"sha256": "a", "md5": "b", "path": "c"}]),
         json!([{"line1": "a", "line2": "b", "city": "c"}, {"line1": "a", "city": "c"}]),

@@ -95,3 +95,39 @@ fn a_secret_member_of_json_inside_text_is_masked() {
     let nested = json!({"text": r#"{"password":"abc","n":1}"#}).to_string();
     assert_eq!(mask.text(&nested), nested.replace("abc", "***"));
 }
+
+#[test]
+fn secrets_that_were_never_given_are_known_in_urls_and_connection_strings() {
+    let mask = Mask::default();
+    for (said, shown) in [
+        ("use postgres://bob:p@ss@db:5432/a now", "use postgres://bob:***@db:5432/a now"),
+        (
+            r#"{"u":"https://x.test/a?q=1&api_key=abc&b=2"}"#,
+            r#"{"u":"https://x.test/a?q=1&api_key=***&b=2"}"#,
+        ),
+        ("Server=db; Password=abc;User=é", "Server=db; Password=***;User=é"),
+        ("Pwd=abc;Server=db", "Pwd=***;Server=db"),
+    ] {
+        assert_eq!(mask.text(said), shown);
+        assert_eq!(mask.json(&json!(shown)), None);
+    }
+    for innocent in [
+        "http://a:80/b@c",
+        "ssh://git@host:22",
+        "db://{user}:{password}@h?token={t}",
+        "/a?pageToken=1&key=b",
+        "f(password=x)",
+    ] {
+        assert_eq!(mask.text(innocent), innocent);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn any_text_can_be_masked(text in "(://|[:@=?&;é \"a]|pwd|token){0,24}") {
+        let masked = Mask::default().text(&text);
+        prop_assert!(masked == text || masked.contains("***"));
+    }
+}

@@ -145,3 +145,13 @@ fn a_lock_that_an_editor_has_saved_still_opens_and_keeps_what_is_not_ours() {
     sandbox.run("lock", &sandbox.stdio(json!({}))).exits(0);
     assert_eq!(locked(&sandbox)["other"]["later"], 1);
 }
+
+#[test]
+fn it_is_the_same_in_every_checkout() {
+    let [one, other] = [Sandbox::new(), Sandbox::new()].map(|sandbox| {
+        let about = format!("Reads {}/data.", sandbox.path("").canonicalize().unwrap().display());
+        sandbox.run("lock", &sandbox.stdio(listing(json!([{"name": "a", "description": about}])))).exits(0);
+        locked(&sandbox)
+    });
+    assert_eq!((&one["default"]["tools"]["a"]["description"], &one), (&json!("Reads {{cwd}}/data."), &other));
+}

@@ -160,6 +160,8 @@ fn a_newer_recording_is_judged_in_place_of_the_calls() {
     sandbox.write("old.lock", sandbox.read("seatrial.lock"));
     obey(&sandbox, output.json()["accept"][0].as_str().unwrap());
     sandbox.run("diff --sample new.jsonl", &[]).exits(0);
+    sandbox.run("diff --sample week.jsonl --format json", &[]).exits(0).finds(&[]);
+    assert_eq!(locked(&sandbox)["default"]["results"]["mirror"]["samples"], 1, "an untouched shape was lost");
     sandbox
         .run("diff old.lock seatrial.lock --format json", &[])
         .exits(1)
@@ -232,4 +234,57 @@ fn a_test_is_held_to_the_locked_output_schema_of_the_server_that_its_suite_names
         .run("test --format json", &sandbox.stdio(release("id", json!({}))))
         .exits(1)
         .finds(&["tools/structured-content-valid"]);
+}
+
+#[test]
+fn an_optional_field_under_a_new_name_is_a_warning_unless_both_are_seen_together() {
+    let sandbox = sampled();
+    let write = |hits: Value| {
+        sandbox.write(
+            "new.jsonl",
+            recording("default", &[("echo", as_text(json!({"total": 1, "hits": hits})), Value::Null)]),
+        );
+    };
+    write(json!([{"id": 1, "remark": "a"}, {"id": 2, "remark": "b", "note": "c"}]));
+    sandbox.run("diff --sample new.jsonl --format json", &[]).exits(0).finds(&["contract/added"]);
+    write(json!([{"id": 1, "remark": "a"}, {"id": 2}]));
+    sandbox.run("diff --sample new.jsonl --format json", &[]).finds(&["contract/unclassed"]).says("`note`");
+    sandbox.write("old.lock", sandbox.read("seatrial.lock"));
+    sandbox.run("lock --sample new.jsonl", &[]).exits(0);
+    sandbox.run("diff old.lock seatrial.lock", &[]).exits(0).says("renamed to `remark`?");
+}
+
+#[test]
+fn two_locks_show_a_result_that_is_no_longer_always_json() {
+    let sandbox = sampled();
+    sandbox.write("old.lock", sandbox.read("seatrial.lock"));
+    sandbox.write("new.jsonl", recording("default", &[("echo", as_text(json!("none")), Value::Null)]));
+    sandbox.run("lock --sample new.jsonl --amend", &[]).exits(0);
+    sandbox
+        .run("diff old.lock seatrial.lock --format json", &[])
+        .exits(1)
+        .finds(&["contract/output-widened"]);
+}
+
+#[test]
+fn a_call_with_a_password_in_a_url_is_not_kept() {
+    let sandbox = Sandbox::new();
+    let calls = recording("default", &[("echo", as_text(json!({})), Value::Null)]);
+    let cut = calls.replace("private 0", "postgres://bob:hunter2@db/a") + "{\"type\": \"fra";
+    sandbox.write("joined.jsonl", cut + &calls);
+    sandbox
+        .run("lock --keep-calls --sample joined.jsonl", &sandbox.stdio(json!({})))
+        .exits(0)
+        .says("cut short");
+    assert_eq!(locked(&sandbox)["default"]["results"]["echo"]["calls"], json!([{"message": "private 0"}]));
+}
+
+#[test]
+fn the_deadline_ends_the_reading_of_a_recording_that_has_no_end() {
+    let sandbox = sampled();
+    let mut command = sandbox.command("diff --sample /dev/stdin --deadline 100ms", &[]);
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let (mut pipe, calls) = (child.stdin.take().unwrap(), sandbox.read("week.jsonl"));
+    std::thread::spawn(move || while std::io::Write::write_all(&mut pipe, calls.as_bytes()).is_ok() {});
+    sandbox.finish(child).exits(3).says("stopped at the deadline");
 }

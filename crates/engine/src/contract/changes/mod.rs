@@ -47,11 +47,12 @@ fn of_list(kind: ListKind, old: &Contract, new: &Contract, ignored: &Ignored) ->
             .filter(|(name, _)| !those.contains_key(*name) && !ignored.covers(kind, name))
             .collect::<Vec<_>>()
     });
-    let renames = renames(&lost, &gained);
+    let (renames, mut respellings) = (renames(&lost, &gained), Vec::new());
     for (name, _) in &lost {
         let respelled = gained.iter().find(|(other, _)| {
             kind == ListKind::Templates && without_variables(other) == without_variables(name)
         });
+        respellings.extend(respelled.map(|(other, _)| *other));
         let (rule, said) = match (kind, respelled) {
             (_, Some((other, _))) => (&rule::UNCLASSED, format!("is now spelled {}", quoted(other))),
             (ListKind::Tools, _) => (&rule::TOOL_REMOVED, "was removed".into()),
@@ -67,7 +68,7 @@ fn of_list(kind: ListKind, old: &Contract, new: &Contract, ignored: &Ignored) ->
             findings.extend(Item { kind, name }.changes(old, new));
         }
     }
-    let added = gained.iter().map(|(name, item)| {
+    let added = gained.iter().filter(|(name, _)| !respellings.contains(name)).map(|(name, item)| {
         let description =
             item.get("description").and_then(|text| text.as_str()).filter(|_| kind == ListKind::Tools);
         let finding = rule::ADDED.finding(format!("{} {} was added", kind.noun(), quoted(name)));

@@ -32,7 +32,18 @@ fn argument_place(path: &str) -> String {
 
 impl Item<'_> {
     pub(super) fn of_schema(self, old: &Value, new: &Value, side: Side) -> Vec<Finding> {
-        compare(old, new, side).into_iter().filter_map(|change| self.of_change(change, side)).collect()
+        let is_title = |change: &Change| matches!(change.kind, Kind::Text { keyword: "title", .. });
+        let (mut changes, mut titles) = (compare(old, new, side), None);
+        // Libraries make titles up from names, and change them all at once.
+        let retitled = changes.iter().filter(|change| is_title(change)).count();
+        if retitled > 1 {
+            let whose = if side == Side::Input { "input" } else { "result" };
+            titles = Some(
+                self.finding(&rule::LABEL_CHANGED, &format!("{retitled} titles in its {whose} changed")),
+            );
+            changes.retain(|change| !is_title(change));
+        }
+        changes.into_iter().filter_map(|change| self.of_change(change, side)).chain(titles).collect()
     }
 
     fn of_change(self, Change { path, kind }: Change, side: Side) -> Option<Finding> {

@@ -199,7 +199,8 @@ impl Round<'_> {
         let is_told = || passive.has(&rule::STRUCTURED_VALID) || passive.has(&rule::STRUCTURED_PRESENT);
         for misfit in misfits.iter().flatten().filter(|misfit| !(misfit.is_of_declared_schema() && is_told()))
         {
-            passive.add(guard.finding(tool, misfit));
+            // One result is too little to guess a rename from.
+            passive.add(guard.finding(tool, &misfit.without_guess()));
         }
     }
 

@@ -1,5 +1,7 @@
 //! Keeping secrets out of reports, recordings and live traffic.
 
+mod forms;
+
 use std::{
     borrow::Cow,
     sync::{Arc, RwLock},
@@ -18,19 +20,6 @@ const SHORTEST_SECRET: usize = 6;
 const MAX_LEARNED: usize = 1000;
 /// How much of a secret may show beside a cut.
 const SHORTEST_FRAGMENT: usize = 4;
-/// How well-known kinds of token begin, and the least number of characters that follow.
-const TOKEN_SHAPES: [(&str, usize); 10] = [
-    ("Bearer ", 16),
-    ("eyJhbGci", 30),
-    ("ghp_", 30),
-    ("gho_", 30),
-    ("ghs_", 30),
-    ("github_pat_", 30),
-    ("glpat-", 20),
-    ("sk-", 32),
-    ("xoxb-", 20),
-    ("xoxp-", 20),
-];
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Debug, Default)]
@@ -153,9 +142,7 @@ impl Mask {
                 text = joined.into();
             }
         }
-        TOKEN_SHAPES
-            .iter()
-            .fold(without_secret_members(text), |text, &(start, least)| without_tokens(text, start, least))
+        forms::masked(text)
     }
 
     /// Whether it has one of the user's own secrets in it, rather than only something of a secret's form.
@@ -233,49 +220,6 @@ fn spellings(secret: &str) -> [String; 7] {
         in_url,
         headers::encode(secret),
     ]
-}
-
-/// For JSON inside text, even inside another JSON string, which is how most tools return it.
-fn without_secret_members(text: Cow<'_, str>) -> Cow<'_, str> {
-    let (mut masked, mut taken) = (String::new(), 0);
-    for colon in memchr::memchr_iter(b':', text.as_bytes()) {
-        let Some(before) = text.get(taken..colon).and_then(|before| before.strip_suffix('"')) else {
-            continue;
-        };
-        let quote = if before.ends_with('\\') { "\\\"" } else { "\"" };
-        let key = before[before.floor_char_boundary(before.len().saturating_sub(64))..].rsplit('"').next();
-        let value = text[colon + 1..].trim_start_matches(' ').strip_prefix(quote);
-        let Some(value) = value.filter(|_| key.is_some_and(|key| is_secret_key(key.trim_end_matches('\\'))))
-        else {
-            continue;
-        };
-        let mut ends = value.match_indices(quote).map(|(at, _)| at);
-        let length = ends.find(|at| !value[..*at].ends_with('\\')).unwrap_or(value.len());
-        if length > 0 && &value[..length] != MASKED {
-            let start = text.len() - value.len();
-            masked.extend([&text[taken..start], MASKED]);
-            taken = start + length;
-        }
-    }
-    if taken == 0 { text } else { (masked + &text[taken..]).into() }
-}
-
-fn without_tokens<'a>(text: Cow<'a, str>, start: &str, least: usize) -> Cow<'a, str> {
-    let in_token = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
-    let (mut masked, mut taken) = (String::new(), 0);
-    for at in memchr::memmem::find_iter(text.as_bytes(), start) {
-        if at < taken || text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-') {
-            continue;
-        }
-        let body = &text[at + start.len()..];
-        // No token is longer, and base64 data would be scanned again for each false start.
-        let length = body.chars().take(8192).take_while(|&c| in_token(c)).count();
-        if length >= least && body[..length].contains(|c: char| c.is_ascii_digit()) {
-            masked.extend([&text[taken..at + start.len()], MASKED]);
-            taken = at + start.len() + length;
-        }
-    }
-    if taken == 0 { text } else { (masked + &text[taken..]).into() }
 }
 
 /// Whether a variable, header, flag or query parameter of this name is likely to hold a secret.
