@@ -8,7 +8,7 @@ use seatrial_shape::{
     infer::{Departure, Deviation, deviations},
     validate::Validator,
 };
-use seatrial_wire::{Revision, json, text};
+use seatrial_wire::{Revision, json, mask::MASKED, text};
 use serde_json::Value;
 
 use super::{Contract, model::Results};
@@ -217,6 +217,7 @@ fn open_to_additions(schema: &Value) -> Value {
                 !(matches!(keyword.as_str(), "additionalProperties" | "unevaluatedProperties")
                     && **value == false)
             })
+            .filter(|(keyword, value)| !is_scrubbed(keyword, value))
             .map(|(keyword, value)| match keyword.as_str() {
                 "not" | "if" | "const" | "enum" => (keyword.as_str(), value.clone()),
                 "oneOf" if value.is_array() && !members.contains_key("anyOf") => {
@@ -228,4 +229,10 @@ fn open_to_additions(schema: &Value) -> Value {
         Value::Array(items) => items.iter().map(open_to_additions).collect(),
         other => other.clone(),
     }
+}
+
+/// What the lock has in place of a secret or a path is in no real result.
+fn is_scrubbed(keyword: &str, value: &Value) -> bool {
+    matches!(keyword, "const" | "enum" | "pattern")
+        && [MASKED, "{{cwd}}", "{{tmp}}", "{{port}}"].iter().any(|gap| value.to_string().contains(gap))
 }

@@ -188,7 +188,9 @@ impl<'a> Live<'a> {
                 };
                 match session.each_page(kind, keep).await? {
                     ListingEnd::Refused(reply)
-                        if pages == 0 && reply.message().error_code() == Some(code::METHOD_NOT_FOUND) => {}
+                        if pages == 0
+                            && kind != ListKind::Tools
+                            && reply.message().error_code() == Some(code::METHOD_NOT_FOUND) => {}
                     end if end.problem().is_some() => {
                         return Ok(end.problem().map(|problem| (kind, problem)));
                     }

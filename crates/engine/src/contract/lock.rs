@@ -209,6 +209,9 @@ impl Entry<'_> {
         }
         self.report.stats.entry("samples".into()).or_default()[self.name] = samples.into();
         let Some(earlier) = earlier else { return };
+        if let Some(word) = earlier.protocol.as_ref().filter(|_| self.contract.protocol.is_none()) {
+            self.remark(format!("the last lock was made with --protocol {word}, and this one without"));
+        }
         let is_absent = |revision: &&_| {
             !self.contract.revisions.contains_key(*revision) && self.contract.would_show(**revision)
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use seatrial_shape::{canonical, infer::Inference};
 use seatrial_wire::{
-    mask::{MASKED, Mask},
+    mask::{MASKED, Mask, is_cursor, sounds_secret},
     message::Object,
 };
 use serde_json::Value;
@@ -59,7 +59,11 @@ impl Sampled {
         }
         let whole = Value::from(arguments.clone());
         let text = whole.to_string();
-        if text.len() > MAX_KEPT_BYTES || text.contains(MASKED) || mask.json(&whole).is_some() {
+        if text.len() > MAX_KEPT_BYTES
+            || text.contains(MASKED)
+            || mask.json(&whole).is_some()
+            || names_secret(&whole)
+        {
             return;
         }
         let Value::Object(arguments) = canonical::value(&whole) else { return };
@@ -90,5 +94,15 @@ fn breadth(value: &Value) -> usize {
         Value::Object(members) => 1 + members.values().map(breadth).sum::<usize>(),
         Value::Array(items) => 1 + items.first().map_or(0, breadth),
         _ => 1,
+    }
+}
+
+/// More wary than the mask, since leaving a call out costs little.
+fn names_secret(value: &Value) -> bool {
+    let is_secret = |key: &str| sounds_secret(key) && !is_cursor(key) && !key.to_lowercase().ends_with("key");
+    match value {
+        Value::Object(members) => members.iter().any(|(key, member)| is_secret(key) || names_secret(member)),
+        Value::Array(items) => items.iter().any(names_secret),
+        _ => false,
     }
 }

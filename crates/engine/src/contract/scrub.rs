@@ -8,6 +8,7 @@ use seatrial_wire::{
     ListKind,
     mask::{MASKED, Mask, is_secret_key},
     message::Object,
+    text::count,
 };
 use serde_json::Value;
 
@@ -15,6 +16,18 @@ use crate::selection::Selected;
 
 /// A password such as `postgres` must not garble the names and types that calls depend on.
 const STRUCTURAL: [&str; 6] = ["name", "type", "required", "format", "$ref", "$schema"];
+
+const EXAMPLES: [&str; 3] = ["default", "examples", "example"];
+
+#[derive(Clone, Copy, Default)]
+struct Within {
+    /// The schema of an argument such as `password`.
+    secret: bool,
+    /// A value, in which no key is a keyword.
+    data: bool,
+    /// The map of an object's members, whose keys are names.
+    properties: bool,
+}
 
 pub(super) struct Scrubber<'a> {
     mask: &'a Mask,
@@ -46,29 +59,43 @@ impl<'a> Scrubber<'a> {
     pub fn text(&self, text: &str) -> String {
         let text =
             self.fillings.iter().fold(text.to_owned(), |text, (filling, gap)| text.replace(filling, gap));
-        self.mask
-            .text(&self.folders.iter().fold(text, |text, folder| without_folder(&text, folder)))
-            .into_owned()
+        let text = self.folders.iter().fold(text, |text, folder| without_folder(&text, folder));
+        let masked = self.mask.text(&text);
+        // Orders to the model must not be able to hide in what looks like a secret.
+        match text.split_whitespace().count().saturating_sub(masked.split_whitespace().count()) {
+            hidden @ 1.. if !self.mask.is_leaked_in(&text) => {
+                format!("{masked} [{} masked]", count(hidden + 1, "word"))
+            }
+            _ => masked.into_owned(),
+        }
     }
 
     pub fn members(&self, members: &Object) -> Object {
-        members.iter().map(|(key, member)| (key.clone(), self.member(key, member, false))).collect()
+        members
+            .iter()
+            .map(|(key, member)| (key.clone(), self.member(key, member, Within::default())))
+            .collect()
     }
 
-    /// `is_secret` holds within the schema of an argument such as `password`.
-    fn member(&self, key: &str, value: &Value, is_secret: bool) -> Value {
+    fn member(&self, key: &str, value: &Value, within: Within) -> Value {
+        let is_hidden = is_secret_key(key) || within.secret && EXAMPLES.contains(&key);
+        let inner = Within {
+            secret: is_secret_key(key) || within.secret && key.ends_with("Of"),
+            data: within.data
+                || !within.properties
+                    && (EXAMPLES.contains(&key) || matches!(key, "_meta" | "const" | "enum")),
+            properties: key == "properties" && !within.properties,
+        };
         match value {
-            Value::String(_) if STRUCTURAL.contains(&key) => value.clone(),
-            Value::String(text)
-                if !text.is_empty() && (is_secret_key(key) || is_secret && key == "default") =>
-            {
-                MASKED.into()
-            }
+            Value::String(_) if STRUCTURAL.contains(&key) && !within.data => value.clone(),
+            Value::String(text) if !text.is_empty() && is_hidden => MASKED.into(),
             Value::String(text) => self.text(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.member(key, item, is_secret)).collect(),
+            Value::Array(items) => items.iter().map(|item| self.member(key, item, within)).collect(),
             Value::Object(members) => members
                 .iter()
-                .map(|(inner, member)| (inner.clone(), self.member(inner, member, is_secret_key(key))))
+                .map(|(key, member)| {
+                    (if inner.data { self.text(key) } else { key.clone() }, self.member(key, member, inner))
+                })
                 .collect(),
             other => canonical::value(other),
         }
@@ -91,7 +118,9 @@ impl<'a> Scrubber<'a> {
             rest.get_mut("annotations")
                 .and_then(Value::as_object_mut)
                 .map(|hints| hints.remove("lastModified"));
-            rest.get_mut("name").into_iter().for_each(|name| *name = self.member("", name, false));
+            rest.get_mut("name")
+                .into_iter()
+                .for_each(|name| *name = self.member("", name, Within::default()));
         }
         rest.retain(|key, member| {
             !member.is_null()

@@ -16,13 +16,22 @@ type Said<'a> = BTreeMap<&'a str, BTreeSet<String>>;
 
 fn said<'a>(form: &Form<'a>, role: Role) -> Said<'a> {
     let mut said = Said::new();
-    let misfits = form.misfits.iter().filter(|_| role == Role::Foreign).map(|misfit| ("schema", *misfit));
+    let misfits = form.misfits.iter().filter(|_| role == Role::Foreign).copied();
     for (keyword, value) in form.keywords(role).chain(misfits) {
         let text = match value {
             Value::String(text) if TEXTS.contains(&keyword) => text.clone(),
             other => canonical::text(other),
         };
         said.entry(keyword).or_default().insert(text);
+    }
+    // The descriptions of fixed choices could otherwise change places unseen.
+    let choices = form.sources.iter().filter(|_| role == Role::Annotation && form.branches.len() > 1);
+    for (value, text) in
+        choices.filter_map(|part| Some((part.get("const")?, part.get("description")?.as_str()?)))
+    {
+        let texts = said.entry("description").or_default();
+        texts.remove(text);
+        texts.insert(format!("{}: {text}", canonical::text(value)));
     }
     said
 }

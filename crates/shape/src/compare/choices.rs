@@ -152,6 +152,21 @@ impl<'a> Comparer<'a> {
             }
             likest.push(best);
         }
+        // A result that fits a smaller old form may still be a larger one that has lost or retyped a field.
+        for at in (0..kept.len()).filter(|_| !is_input && kind == Types::OBJECT) {
+            let is_reshaped = likest[at].as_ref().is_some_and(|(its, changes)| {
+                let mut others = likest.iter().flatten().filter(|(other, _)| other == its).skip(1);
+                changes.iter().any(|change| change.kind.is_structural()) && others.next().is_some()
+            });
+            let is_left = |other: &usize| {
+                !kept[at].excludes(&others[*other], kind)
+                    && likest.iter().flatten().all(|(its, _)| its != other)
+            };
+            let left: Vec<_> = (0..others.len()).filter(|_| is_reshaped).filter(is_left).collect();
+            self.budget.spend(left.len())?;
+            let paired = left.into_iter().map(|other| (other, self.branches(old[other], new[at], kind)));
+            likest[at] = paired.min_by_key(|(_, changes)| cost(changes)).or(likest[at].take());
+        }
         let lost = |outline| Kind::Narrowed(format!("can no longer be {}", describe(outline, kind)));
         let gained = |outline| Kind::Widened(format!("can now also be {}", describe(outline, kind)));
         let is_taken = |other: usize| {

@@ -39,8 +39,8 @@ pub(super) struct Form<'a> {
     pub branches: Vec<Branch<'a>>,
     /// Every schema that went into it, for what they say to a reader.
     pub sources: Vec<Part<'a>>,
-    /// What stands in a schema's place but is none.
-    pub misfits: Vec<&'a Value>,
+    /// What stands in a schema's place but is none, and keywords that only some validators heed.
+    pub misfits: Vec<(&'a str, &'a Value)>,
     /// Each `oneOf` that a value may fit twice, and so not at all.
     pub overlapping: Vec<&'a [Value]>,
 }
@@ -100,7 +100,7 @@ impl<'a> Builder<'a, '_> {
             Value::Object(part) => part,
             Value::Bool(is_open) => return Some(if *is_open { branches } else { Vec::new() }),
             misfit => {
-                self.form.misfits.push(misfit);
+                self.form.misfits.push(("schema", misfit));
                 return Some(branches);
             }
         };
@@ -111,6 +111,8 @@ impl<'a> Builder<'a, '_> {
                 None => branches.iter_mut().for_each(|branch| branch.opaque.push(("$ref", reference))),
             }
             if self.document.ignores_ref_siblings {
+                let beside = part.iter().filter(|(keyword, value)| role(keyword, value) == Role::Constraint);
+                self.form.misfits.extend(beside.map(|(keyword, value)| (keyword.as_str(), value)));
                 return Some(branches);
             }
         }

@@ -2,7 +2,9 @@
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use regex::RegexBuilder;
+use std::{cell::RefCell, collections::HashMap};
+
+use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{
@@ -11,6 +13,7 @@ use super::{
 };
 use crate::{canonical::MAX_SAFE_INTEGER, types::Types};
 
+const MAX_COMPILED: usize = 32;
 const MAX_REGEX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -111,12 +114,7 @@ impl Branch<'_> {
             self.texts("pattern").into_iter().filter_map(|pattern| Some((pattern, value.as_str()?)))
         {
             // JavaScript's classes are ASCII, and ours are not.
-            let regex = RegexBuilder::new(pattern)
-                .size_limit(MAX_REGEX_BYTES)
-                .build()
-                .ok()
-                .filter(|_| text.is_ascii())?;
-            if !regex.is_match(text) {
+            if !matches(pattern, text).filter(|_| text.is_ascii())? {
                 return Some(false);
             }
         }
@@ -129,6 +127,18 @@ impl Branch<'_> {
             .then_some(true),
         }
     }
+}
+
+/// `None` for a pattern that we cannot run. It is asked of each value of an `enum`, and compiling is the slow part.
+fn matches(pattern: &str, text: &str) -> Option<bool> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Option<Regex>>> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        if compiled.len() > MAX_COMPILED {
+            compiled.clear();
+        }
+        let compile = || RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build().ok();
+        Some(compiled.entry(pattern.to_owned()).or_insert_with(compile).as_ref()?.is_match(text))
+    })
 }
 
 fn divides(step: f64, number: f64) -> bool {

@@ -20,7 +20,7 @@ const MAX_OPTIONAL_FIELDS: usize = 256;
 const MAX_FIELDS: usize = 2000;
 /// Beyond this many, no new field is learned, and beyond twice as many nothing at all.
 const MAX_NODES: usize = 20_000;
-/// So many fields of one form are a map even in a single sample.
+/// So many fields of one form are a map, where there is only a single sample to go by.
 const MANY_ALIKE: usize = 8;
 /// It says nothing of the type, as an empty list says nothing of its items.
 const ALWAYS_NULL: &str = "always null in the samples";
@@ -148,7 +148,8 @@ impl Node {
             return false;
         };
         let (count, are_records) = (fields.len(), first.objects > 0);
-        let come_and_go = fields.iter().any(|(_, field)| field.values < self.objects);
+        let optional = fields.iter().filter(|(_, field)| field.values < self.objects).count();
+        let come_and_go = optional * 2 >= count.max(1);
         let are_rare = fields.iter().all(|(_, field)| field.values * 2 <= self.objects);
         let may_be_ids = fields.iter().all(|(key, _)| keys::may_be_data(key));
         let are_numbered =
@@ -159,11 +160,12 @@ impl Node {
             (true, false) => {
                 count > 1
                     && (are_rare
-                        || count == self.fields.len() && (come_and_go || are_numbered && self.objects == 1))
+                        || count == self.fields.len()
+                            && (come_and_go || are_numbered && (optional > 0 || self.objects == 1)))
             }
             (false, true) => {
-                self.entries.is_some() && come_and_go
-                    || count >= MANY_ALIKE
+                self.entries.is_some() && optional > 0
+                    || count >= MANY_ALIKE && self.objects == 1
                     || count > 2 && come_and_go
                     || count > 1 && are_rare
             }

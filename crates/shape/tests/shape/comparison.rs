@@ -139,6 +139,14 @@ fn what_cannot_be_classed_is_never_called_safe() {
             json!({"unevaluatedProperties": false}),
         ),
         (json!({"unevaluatedItems": false, "prefixItems": [{}]}), json!({"unevaluatedItems": false})),
+        (
+            json!({"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/a", "$defs": {"a": {}}}),
+            json!({"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/a", "$defs": {"a": {}}, "maxLength": 3}),
+        ),
+        (
+            json!({"anyOf": [{"const": 1, "description": "Keeps"}, {"const": 2, "description": "Deletes"}]}),
+            json!({"anyOf": [{"const": 2, "description": "Keeps"}, {"const": 1, "description": "Deletes"}]}),
+        ),
         (json!({"default": 1}), json!({"default": 2})),
     ];
     for (old, new) in unclear {
@@ -324,4 +332,13 @@ proptest! {
     ) {
         prop_assert!(compare(&old, &new, Side::Output).len() <= 300);
     }
+}
+
+#[test]
+fn a_field_that_is_retyped_in_one_form_of_a_result_breaks_its_readers() {
+    let either = |total: &str| {
+        let full = json!({"type": "object", "properties": {"id": {}, "total": {"type": total}}, "required": ["id", "total"]});
+        json!({"anyOf": [full, {"type": "object", "properties": {"id": {}}, "required": ["id"]}]})
+    };
+    assert_eq!(gravest(&either("integer"), &either("string"), Side::Output), Some(Breaking));
 }

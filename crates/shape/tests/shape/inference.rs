@@ -84,6 +84,9 @@ fn maps_are_told_from_records() {
     }
     let records = [
         json!([{"from": user, "to": user}]),
+        json!([{"ID": "1", "NAME": "a", "EMAIL": "b"}, {"ID": "2", "NAME": "c"}]),
+        json!([{"author": user, "assignee": user, "reviewer": user}, {"author": user, "reviewer": user}]),
+        Value::from(vec![Value::from_iter("abcdefgh".chars().map(|name| (name, user.clone()))); 2]),
         json!([{"First Name": "a", "Last Name": "b"}, {"First Name": "c", "Last Name": "d"}]),
         json!([{"p50": 1, "p99": 2}, {"p50": 1, "p99": 3}]),
         json!([{"sha256": "a", "md5": "b", "path": "c"}]),

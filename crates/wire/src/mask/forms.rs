@@ -22,7 +22,11 @@ const LONGEST: usize = 8192;
 
 pub(super) fn masked(text: Cow<'_, str>) -> Cow<'_, str> {
     let text = without_secret_members(without_settings(without_url_passwords(text)));
-    TOKEN_SHAPES.iter().fold(text, |text, &(start, least)| without_tokens(text, start, least))
+    let could_hold = if text.bytes().any(|byte| byte.is_ascii_digit()) { text.len() } else { 0 };
+    TOKEN_SHAPES
+        .iter()
+        .filter(|(_, least)| *least < could_hold)
+        .fold(text, |text, &(start, least)| without_tokens(text, start, least))
 }
 
 /// `postgres://ada:…@db`
@@ -38,23 +42,29 @@ fn without_url_passwords(text: Cow<'_, str>) -> Cow<'_, str> {
 
 /// `?api_key=…` in a URL, and `;Password=…` in a connection string.
 fn without_settings(text: Cow<'_, str>) -> Cow<'_, str> {
-    let value = |at: usize| {
+    let (mut spans, mut scanned) = (Vec::new(), 0);
+    for at in memchr::memchr_iter(b'=', text.as_bytes()) {
         let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
         let start = at - text.as_bytes()[..at].iter().rev().take(64).take_while(is_in_name).count();
-        let (name, value) = (&text[start..at], || run_at(&text, at + 1, "&;#)"));
+        let (name, before) = (&text[start..at], text[..start].trim_end_matches(' ').chars().next_back());
         let is_password = ["password", "pwd"].iter().any(|word| name.eq_ignore_ascii_case(word));
-        let is_secret = match text[..start].trim_end_matches(' ').chars().next_back() {
+        let is_secret = match before {
+            _ if at < scanned => false,
             Some('?' | '&') => sounds_secret(name) && name != "key" && !is_cursor(name),
             Some(';') => is_password || is_secret_key(name),
-            _ => is_password && text[at + 1 + value().len()..].starts_with(';'),
+            _ => is_password,
         };
-        is_secret.then(|| at + 1..at + 1 + value().len())
-    };
-    let spans = memchr::memchr_iter(b'=', text.as_bytes()).filter_map(value).collect();
+        if is_secret {
+            scanned = at + 1 + run_at(&text, at + 1, "&;#)").len();
+            let is_in_list = matches!(before, Some('?' | '&' | ';')) || text[scanned..].starts_with(';');
+            spans.extend(is_in_list.then_some(at + 1..scanned));
+        }
+    }
     hiding(text, spans)
 }
 
-fn is_cursor(name: &str) -> bool {
+/// Such as `pageToken`, which only sounds secret.
+pub fn is_cursor(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ["page", "next", "skip", "continuation"].iter().any(|word| name.contains(word))
 }
@@ -107,13 +117,17 @@ fn without_secret_members(text: Cow<'_, str>) -> Cow<'_, str> {
 
 fn without_tokens<'a>(text: Cow<'a, str>, start: &str, least: usize) -> Cow<'a, str> {
     let in_token = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
-    let (mut masked, mut taken) = (String::new(), 0);
+    let (mut masked, mut taken, mut scanned) = (String::new(), 0, 0);
     for at in memchr::memmem::find_iter(text.as_bytes(), start) {
-        if at < taken || text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-') {
+        if at < taken
+            || at + start.len() <= scanned
+            || text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
+        {
             continue;
         }
         let body = &text[at + start.len()..];
         let length = body.chars().take(LONGEST).take_while(|&c| in_token(c)).count();
+        scanned = at + start.len() + length;
         if length >= least && body[..length].contains(|c: char| c.is_ascii_digit()) {
             masked.extend([&text[taken..at + start.len()], MASKED]);
             taken = at + start.len() + length;

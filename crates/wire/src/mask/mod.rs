@@ -11,6 +11,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
+pub use self::forms::is_cursor;
 use crate::{headers, text::ELLIPSIS};
 
 pub const MASKED: &str = "***";

@@ -288,3 +288,27 @@ fn the_deadline_ends_the_reading_of_a_recording_that_has_no_end() {
     std::thread::spawn(move || while std::io::Write::write_all(&mut pipe, calls.as_bytes()).is_ok() {});
     sandbox.finish(child).exits(3).says("stopped at the deadline");
 }
+
+#[test]
+fn amending_learns_from_a_rare_form_among_many_alike() {
+    let sandbox = sampled();
+    let with = |n: Value| ("echo", as_text(json!({"total": 1, "hits": [], "n": n})), Value::Null);
+    sandbox.write(
+        "new.jsonl",
+        recording("default", &[vec![with(json!(1)); 100], vec![with(json!("s"))]].concat()),
+    );
+    sandbox.run("lock --sample new.jsonl --amend", &[]).exits(0);
+    sandbox.run("diff --sample new.jsonl --format json", &[]).exits(0).finds(&[]);
+}
+
+#[test]
+fn a_result_is_not_held_to_a_value_that_was_masked_in_the_lock() {
+    let sandbox = Sandbox::new();
+    let schema = json!({"type": "object", "properties": {"kind": {"enum": ["postgres", "mysql"]}}});
+    let mut script =
+        listing(json!([{"name": "echo", "inputSchema": {"type": "object"}, "outputSchema": schema}]));
+    script["on"]["tools/call echo"] = json!([set("/result/structuredContent", json!({"kind": "postgres"}))]);
+    sandbox.run("lock -e PGPASSWORD=postgres", &sandbox.stdio(script.clone())).exits(0);
+    sandbox.write("a.trial.yaml", "tests:\n  - {name: t, call: echo, args: {message: a}}");
+    sandbox.run("test -e PGPASSWORD=postgres", &sandbox.stdio(script)).exits(0);
+}
