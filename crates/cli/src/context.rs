@@ -21,7 +21,7 @@ use crate::{
     args::Common,
     exit::Exit,
     interruption::Cause,
-    output::{Console, Live, Recorder, reports},
+    output::{Console, Echo, Live, Recorder, reports},
 };
 
 pub fn find_config(named: Option<&Path>) -> Result<Config, Vec<Mistake>> {
@@ -73,12 +73,25 @@ impl Context {
         inputs: &[PathBuf],
         mask: Mask,
     ) -> Result<Self, Mistake> {
+        Self::begin_with(common, console, config, inputs, mask, false)
+    }
+
+    /// With `passes_stderr_on`, what a server logs goes to our stderr, where its host expects it.
+    pub fn begin_with(
+        common: Common,
+        console: &Console,
+        config: Config,
+        inputs: &[PathBuf],
+        mask: Mask,
+        passes_stderr_on: bool,
+    ) -> Result<Self, Mistake> {
         let (started, inputs) = (Instant::now(), [inputs, config.path.as_slice()].concat());
         reports::prepare(&common.reports, common.record.as_ref(), &inputs, common.format)?;
         config.remarks.iter().for_each(|remark| console.warn(&remark.to_string()));
         let mask = Arc::new(mask);
         let recorder = common.record.as_deref().map(|path| Recorder::create(path, &mask)).transpose()?;
         let live = common.verbose.then(|| Arc::new(Live::new(console, &mask)) as Arc<dyn Observer>);
+        let live = live.or_else(|| passes_stderr_on.then(|| Echo::observer(console, &mask)));
         let observers = recorder.iter().map(|recorder| Arc::new(recorder.clone()) as _).chain(live).collect();
         console.interruption.watch(common.deadline);
         let run = Run {
@@ -95,13 +108,18 @@ impl Context {
 
     /// Stops every server, and only then concludes and writes the reports.
     pub async fn finish(&self, report: &mut Report, options: TextOptions) -> Exit {
+        self.finish_as(report, options, true).await
+    }
+
+    /// Without `has_own_end`, a signal or the deadline is how the run was meant to end.
+    pub async fn finish_as(&self, report: &mut Report, options: TextOptions, has_own_end: bool) -> Exit {
         let cause = self.console.interruption.cause();
         if cause.is_some() {
             self.console.status("stopping…");
         }
         self.run.client.shut_down().await;
         self.console.status("");
-        report.conclude(self.started.elapsed(), cause.map(|cause| cause.to_string()));
+        report.conclude(self.started.elapsed(), cause.filter(|_| has_own_end).map(|cause| cause.to_string()));
         let mut mistakes = Vec::new();
         for request in &self.common.reports {
             mistakes.extend(reports::write(request, report, options, &self.console).await.err());

@@ -33,7 +33,7 @@ use crate::{
 /// Requests from the server that are worked on at once.
 const CONCURRENT_ANSWERS: usize = 16;
 /// For a process that has closed its stdout to finish dying.
-const LAST_BREATH: Duration = Duration::from_millis(500);
+pub(crate) const LAST_BREATH: Duration = Duration::from_millis(500);
 const LISTEN_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]

@@ -10,6 +10,7 @@ mod exchange;
 mod host;
 mod http;
 mod pending;
+mod piped;
 pub mod process;
 mod raw;
 mod reply;
@@ -17,12 +18,14 @@ mod service;
 mod session;
 mod stdio;
 mod target;
+mod watch;
 
 pub use client::{Client, Server};
 pub use connection::Ending;
 pub use error::{Error, Failure, NetworkCause, Refusal, Sent, StartFailure};
 pub use host::{Answer, Host, NoHost, Offers};
-pub use http::check_certificates;
+pub use http::{Events, Position, Remote, Response, check_certificates};
+pub use piped::Piped;
 pub use raw::{Heard, Raw};
 pub use reply::Reply;
 pub use service::Service;
@@ -31,3 +34,4 @@ pub use session::{
     Unopened, Wanted,
 };
 pub use target::{Launch, Limits, Part, Target, Template};
+pub use watch::{Course, Watch};

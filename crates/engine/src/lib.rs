@@ -4,7 +4,7 @@ pub mod arguments;
 pub mod check;
 pub mod config;
 pub mod contract;
-mod diagnosis;
+pub mod diagnosis;
 mod eras;
 pub mod files;
 pub mod init;
@@ -17,4 +17,4 @@ pub mod suite;
 pub mod units;
 pub mod visit;
 
-pub use run::{Protocol, Run};
+pub use run::{Protocol, Run, stable_hash};

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::selection::Selected;
 
+#[derive(Clone)]
 pub struct Run {
     pub client: Arc<Client>,
     pub policy: Policy,
@@ -23,7 +24,7 @@ pub struct Run {
 
 impl Run {
     /// The findings as the user has chosen to see them, gravest first.
-    pub(crate) fn publish(
+    pub fn publish(
         &self,
         selected: &Selected,
         findings: impl IntoIterator<Item = Finding>,
@@ -34,7 +35,7 @@ impl Run {
         })
     }
 
-    pub(crate) fn publish_as(
+    pub fn publish_as(
         &self,
         server: &str,
         findings: impl IntoIterator<Item = Finding>,
@@ -48,7 +49,7 @@ impl Run {
         reported
     }
 
-    pub(crate) fn outcome(&self, findings: &[ReportedFinding]) -> Outcome {
+    pub fn outcome(&self, findings: &[ReportedFinding]) -> Outcome {
         let outcomes = findings.iter().map(|finding| match seatrial_rules::catalogue::named(&finding.rule) {
             Some(rule) if rule.means_no_verdict() => Outcome::NoVerdict,
             _ if finding.severity >= self.fail_on => Outcome::Failed,
@@ -107,7 +108,7 @@ impl Protocol {
 }
 
 /// The standard library's hash may change between releases, and what a seed decides must not.
-pub(crate) fn stable_hash(seed: u64, name: &str) -> u64 {
+pub fn stable_hash(seed: u64, name: &str) -> u64 {
     seed.to_le_bytes().into_iter().chain(name.bytes()).fold(0xcbf2_9ce4_8422_2325_u64, |state, byte| {
         (state ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
     })

@@ -239,7 +239,7 @@ impl Selected {
 }
 
 /// Masks first, since quoting can change how a secret is spelled.
-pub(crate) fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>, mask: &Mask) -> String {
+pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>, mask: &Mask) -> String {
     words.into_iter().map(|word| shell_word(&mask.text(word.as_ref()))).collect::<Vec<_>>().join(" ")
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seatrial_wire::Revision;
 
-use crate::Case;
+use crate::{Case, ReportedFinding};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -19,6 +19,14 @@ pub enum Event<'a> {
     },
     Closing {
         server: &'a str,
+    },
+    /// A stand-in has something to log, such as a fault that it injected.
+    Said {
+        line: &'a str,
+    },
+    /// A stand-in has seen this for the first time.
+    Found {
+        finding: &'a ReportedFinding,
     },
     /// A test has its verdict.
     Finished {

@@ -53,6 +53,8 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
         });
         blocks.extend(table(&format!("| Coverage of {} | Exercised | Gaps |", cell(&coverage.server)), rows));
     }
+    let rows = crate::faults::lines(report).into_iter().map(|line| format!("| {} |", cell(&line)));
+    blocks.extend(table("| How the client coped |", rows));
     blocks.extend(report.remarks.iter().map(|remark| format!("Note: {}", span(remark))));
     blocks.join("\n\n") + "\n"
 }

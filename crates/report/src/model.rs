@@ -52,6 +52,9 @@ pub struct Report {
     /// The commands that accept the changes which `diff` found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accept: Vec<String>,
+    /// Those that `proxy` or `mock` injected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<crate::Incident>,
     pub stats: BTreeMap<String, Value>,
     #[serde(skip)]
     pub duration: Duration,
@@ -185,6 +188,7 @@ impl Report {
             shard: None,
             remarks: Vec::new(),
             accept: Vec::new(),
+            faults: Vec::new(),
             stats: BTreeMap::new(),
             duration: Duration::ZERO,
         }

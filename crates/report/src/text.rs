@@ -38,6 +38,7 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
             &server.revisions,
         ));
     }
+    blocks.extend(crate::faults::block(report));
     let remarks: String =
         report.remarks.iter().map(|remark| escape_line(remark).into_owned() + "\n").collect();
     blocks.extend(Some(remarks).filter(|remarks| !remarks.is_empty()));
@@ -183,5 +184,10 @@ pub(crate) fn closing_line(report: &Report, options: TextOptions) -> String {
     let unlisted = (is_unexplained && report.servers.iter().any(ServerSummary::failed_every_list))
         .then_some("every list failed");
     let stopped = report.stopped.as_deref().or(unlisted).map(|why| format!("; {why}")).unwrap_or_default();
-    format!("{verdict}: {} in {}{servers}{stopped}", totals.join(", "), text::duration(report.duration))
+    let traffic = crate::faults::traffic(report).unwrap_or_default();
+    format!(
+        "{verdict}: {} in {}{servers}{traffic}{stopped}",
+        totals.join(", "),
+        text::duration(report.duration)
+    )
 }

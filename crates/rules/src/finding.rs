@@ -139,12 +139,19 @@ impl Findings {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.0.iter()
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether this would only be a repeat, or be one too many of its rule.
+    pub fn knows(&self, finding: &Finding) -> bool {
+        let mut same_rule = self.iter().filter(|known| known.rule.fault() == finding.rule.fault());
+        same_rule.clone().count() >= MAX_CAUSES_PER_RULE
+            || same_rule.any(|known| known.cause == finding.cause)
     }
 
     pub fn has(&self, rule: &Rule) -> bool {

@@ -11,4 +11,5 @@ mod watch;
 pub use catalogue::{Rule, Severity};
 pub use finding::{Finding, Findings, name_some};
 pub use policy::Policy;
+pub use shapes::talk::LOG_LEVELS;
 pub use watch::{Depth, Passive};

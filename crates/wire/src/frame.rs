@@ -154,11 +154,13 @@ pub struct Frame {
     pub payload: Payload,
     pub http: Option<Arc<HttpHead>>,
     pub event: Option<sse::Fields>,
+    /// Why a proxy or a mock made this frame up. The server never saw or sent it.
+    pub fault: Option<&'static str>,
 }
 
 impl Frame {
     pub fn new(direction: Direction, payload: Payload, http: Option<Arc<HttpHead>>) -> Self {
-        Self { at: Instant::now(), direction, payload, http, event: None }
+        Self { at: Instant::now(), direction, payload, http, event: None, fault: None }
     }
 
     /// One line of evidence: `< HTTP 200 (application/json) {"jsonrpc":…`

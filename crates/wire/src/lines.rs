@@ -24,11 +24,24 @@ pub struct LineDecoder {
     discarding: bool,
     /// The current line was already given out by [`Self::give_up_waiting`].
     newline_owed: bool,
+    recovers: bool,
 }
 
 impl LineDecoder {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, partial: Vec::new(), unclosed: None, discarding: false, newline_owed: false }
+        Self {
+            max_bytes,
+            partial: Vec::new(),
+            unclosed: None,
+            discarding: false,
+            newline_owed: false,
+            recovers: true,
+        }
+    }
+
+    /// Gives each line as it is, which is how a server would take a client's.
+    pub fn plain(max_bytes: usize) -> Self {
+        Self { recovers: false, ..Self::new(max_bytes) }
     }
 
     pub fn push(&mut self, mut chunk: &[u8], out: &mut Vec<Payload>) {
@@ -89,6 +102,9 @@ impl LineDecoder {
     fn line(&mut self, mut line: Vec<u8>, out: &mut Vec<Payload>) {
         line.pop_if(|last| *last == b'\r');
         let payload = Payload::read(line.into());
+        if !self.recovers {
+            return out.push(payload);
+        }
         let declares_itself = payload.json.as_ref().is_some_and(|json| json.get("jsonrpc").is_some());
         if !declares_itself && let Some((lines, brackets)) = &mut self.unclosed {
             lines.push(b'\n');

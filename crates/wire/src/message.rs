@@ -12,6 +12,9 @@ pub mod code {
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
     pub const INTERNAL: i64 = -32603;
+    /// Only in the handshake era.
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
+    pub const URL_ELICITATION_REQUIRED: i64 = -32042;
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const MISSING_CAPABILITY: i64 = -32021;
     pub const UNSUPPORTED_REVISION: i64 = -32022;
@@ -112,6 +115,26 @@ impl<'a> Message<'a> {
         &self.0["result"]
     }
 
+    /// The tool, prompt or resource that a request names.
+    pub fn subject(self) -> Option<&'a str> {
+        self.params()["name"].as_str().or_else(|| self.params()["uri"].as_str())
+    }
+
+    /// The revision that a request of the stateless era names, known or not.
+    pub fn stateless_revision(self) -> Option<&'a str> {
+        self.params()["_meta"][meta::REVISION].as_str()
+    }
+
+    /// The request that a `notifications/cancelled` is about.
+    pub fn cancelled(self) -> Option<Id> {
+        Id::from_value(&self.params()["requestId"]).filter(|_| self.method() == "notifications/cancelled")
+    }
+
+    /// The id of a message of this kind.
+    pub fn id_as(self, kind: Kind) -> Option<Id> {
+        self.id().filter(|_| self.kind() == kind)
+    }
+
     /// `"error": null` beside a result is no error.
     pub fn error(self) -> Option<&'a Value> {
         self.0.get("error").filter(|error| !error.is_null())
@@ -170,4 +193,16 @@ pub fn result_response(id: &Value, result: Value) -> Value {
 
 pub fn error_response(id: &Value, code: i64, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
+
+/// Where a result of either era has it.
+pub fn server_info(result: &Value) -> &Value {
+    result.get("serverInfo").unwrap_or(&result["_meta"][meta::SERVER_INFO])
+}
+
+/// `name version`
+pub fn implementation(server_info: &Value) -> Option<String> {
+    let words = ["name", "version"].into_iter().filter_map(|key| server_info[key].as_str());
+    let both = words.map(|word| crate::text::clip(word, 80)).collect::<Vec<_>>().join(" ");
+    Some(both.trim().to_owned()).filter(|name| !name.is_empty())
 }

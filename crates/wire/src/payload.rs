@@ -115,6 +115,31 @@ impl Payload {
         all.iter().map(Message)
     }
 
+    /// Replaces the value at `path`, if there is one, and leaves every other byte as it is.
+    pub fn splice(&mut self, path: &[&str], spelled: &str) {
+        let within = |json: &mut Value| {
+            let slot = path.iter().try_fold(json, |value, key| value.get_mut(key));
+            slot.map(|slot| *slot = json::parse_leniently(spelled))
+        };
+        if self.json.as_mut().and_then(within).is_none() {
+            return;
+        }
+        self.bytes = match self.spelling_of(path) {
+            Some(old) => {
+                let start = old.as_ptr().addr() - self.bytes.as_ptr().addr();
+                [&self.bytes[..start], spelled.as_bytes(), &self.bytes[start + old.len()..]].concat().into()
+            }
+            None => serde_json::to_vec(&self.json).unwrap_or_default().into(),
+        };
+    }
+
+    /// The value at `path`, exactly as it is written.
+    pub fn spelling_of(&self, path: &[&str]) -> Option<&str> {
+        path.iter().try_fold(str::from_utf8(&self.bytes).ok()?, |text, key| {
+            Some(raw_member(text.as_bytes(), key)?.get())
+        })
+    }
+
     /// Whether these bytes could not be read, yet look like an attempt at a message.
     pub fn is_failed_message(&self) -> bool {
         match self.flaw {

@@ -45,7 +45,9 @@ enum Entry<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         flaw: Option<&'static str>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        http: Option<Http<'a>>,
+        fault: Option<&'static str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        http: Option<&'a Http<'a>>,
     },
     Close {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,7 +110,10 @@ impl Encoder {
         let cut_off = frame.event.as_ref().is_some_and(|event| event.cut_off).then_some("cut-off");
         let flaw = payload.flaw.as_ref().map(flaw_name).or(cut_off);
         let http = frame.http.as_deref().map(|head| http(head, frame.event.as_ref(), mask));
-        self.line(frame.at, Entry::Frame { from, message, text, flaw, http })
+        self.line(
+            frame.at,
+            Entry::Frame { from, message, text, flaw, fault: frame.fault, http: http.as_ref() },
+        )
     }
 
     pub fn close(&self, closing: &Closing) -> Vec<u8> {

@@ -7,20 +7,26 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     json,
-    message::{Id, Kind, Message},
+    message::{Id, Kind, Message, QUESTIONS},
     recording::FORMAT,
     revision::Revision,
 };
 
 /// Requests that are never answered must not fill memory.
 const MAX_OPEN: usize = 10_000;
+const MAX_BESIDE: usize = 1000;
 const NO_RECORDING: &str = "this is not a recording; make one with --record FILE";
 
 /// A request of the client's, and what the server answered.
 #[derive(Debug)]
 pub struct Answered {
     pub server: String,
+    /// Unique among the connections that one decoder reads.
+    pub connection: u64,
     pub revision: Option<Revision>,
+    /// The progress, the logs and the server's own requests that came while it was open. A request has the client's
+    /// `result` beside its `method`.
+    pub beside: Vec<Value>,
     pub request: Value,
     pub response: Value,
     /// A proxy or a mock has tampered with it on purpose.
@@ -42,19 +48,37 @@ struct Line<'a> {
     message: Option<&'a RawValue>,
     #[serde(borrow)]
     fault: Option<&'a RawValue>,
+    http: Option<Http>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Http {
+    exchange: u64,
+}
+
+#[derive(Debug)]
+struct Open {
+    request: Value,
+    has_fault: bool,
+    http: Option<Http>,
+    order: u64,
+    beside: Vec<Value>,
 }
 
 #[derive(Debug, Default)]
 struct Connection {
     server: String,
     revision: Option<Revision>,
-    /// Each with whether it has a fault's mark.
-    open: HashMap<Id, (Value, bool)>,
+    number: u64,
+    requests: u64,
+    open: HashMap<Id, Open>,
 }
 
 #[derive(Debug, Default)]
 pub struct Decoder {
     has_header: bool,
+    opened: u64,
     connections: HashMap<u64, Connection>,
 }
 
@@ -93,12 +117,14 @@ impl Decoder {
                 newer if newer > FORMAT.into() => {
                     return Err(format!("this recording has format {newer}, which needs a newer seatrial"));
                 }
-                _ => *self = Self { has_header: true, ..Self::default() },
+                _ => *self = Self { has_header: true, opened: self.opened, ..Self::default() },
             },
-            "open" => drop(
-                self.connections
-                    .insert(line.connection, Connection { server: line.server, ..Connection::default() }),
-            ),
+            "open" => {
+                self.opened += 1;
+                let connection =
+                    Connection { server: line.server, number: self.opened, ..Connection::default() };
+                self.connections.insert(line.connection, connection);
+            }
             "settled" => {
                 self.connections.entry(line.connection).or_default().revision =
                     line.revision.as_deref().and_then(Revision::named);
@@ -121,21 +147,65 @@ impl Connection {
     }
 
     fn message(&mut self, message: Value, line: &Line<'_>) -> Option<Answered> {
-        let (id, has_fault) = (Message(&message).id()?, line.fault.is_some());
+        let (id, has_fault) = (Message(&message).id(), line.fault.is_some());
         match (line.from == "client", Message(&message).kind()) {
             (true, Kind::Request) => {
                 if self.open.len() == MAX_OPEN {
                     self.open.clear();
                 }
-                self.open.insert(id, (message, has_fault)).and(None)
+                self.requests += 1;
+                let open = Open {
+                    request: message,
+                    has_fault,
+                    http: line.http,
+                    order: self.requests,
+                    beside: Vec::new(),
+                };
+                self.open.insert(id?, open);
             }
-            (false, Kind::Response) => self.open.remove(&id).map(|(request, had_fault)| Answered {
-                server: self.server.clone(),
-                revision: self.revision,
-                request,
-                response: message,
-                is_injected: had_fault || has_fault,
+            (true, Kind::Response) => {
+                let mut questions = self.open.values_mut().flat_map(|open| &mut open.beside);
+                let question =
+                    questions.find(|asked| id.is_some() && Message(asked).id_as(Kind::Request) == id)?;
+                question["result"] = message["result"].clone();
+            }
+            // What comes after a cancellation is likelier to belong to another request.
+            (true, Kind::Notification) => self.open.get_mut(&Message(&message).cancelled()?)?.order = 0,
+            (false, Kind::Response) => {
+                return self.open.remove(&id?).map(|open| Answered {
+                    server: self.server.clone(),
+                    connection: self.number,
+                    revision: self.revision,
+                    beside: open.beside,
+                    request: open.request,
+                    response: message,
+                    is_injected: open.has_fault || has_fault,
+                });
+            }
+            (false, _) => {
+                let owner = self.owner_of(Message(&message), line.http)?;
+                owner.beside.extend((owner.beside.len() < MAX_BESIDE).then_some(message));
+            }
+        }
+        None
+    }
+
+    /// Only progress names its request. Otherwise that is the one whose stream it came on, or else the latest.
+    fn owner_of(&mut self, message: Message<'_>, http: Option<Http>) -> Option<&mut Open> {
+        let mut open = self
+            .open
+            .values_mut()
+            .filter(|open| open.order > 0 && Message(&open.request).subject().is_some());
+        match message.method() {
+            "notifications/progress" => open.find(|open| {
+                open.request["params"]["_meta"]["progressToken"] == message.params()["progressToken"]
             }),
+            method
+                if method == "notifications/message"
+                    || QUESTIONS.iter().any(|(known, _)| *known == method) =>
+            {
+                open.max_by_key(|open| (http.is_some() && open.http == http, open.order))
+            }
             _ => None,
         }
     }

@@ -164,3 +164,19 @@ impl EventDecoder {
         }
     }
 }
+
+/// The bytes that decode to these fields and this data again.
+pub fn encode(fields: &Fields, data: &[u8]) -> Vec<u8> {
+    if fields.ignored {
+        return [data, b"\n"].concat();
+    }
+    let retry = fields.retry_ms.map(|ms| ms.to_string());
+    let named = [("event", &fields.name), ("id", &fields.id), ("retry", &retry)];
+    let head = named.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
+    let mut event = head.collect::<String>().into_bytes();
+    for line in data.split(|byte| matches!(byte, b'\n' | b'\r')) {
+        event.extend([b"data: ", line, b"\n"].concat());
+    }
+    event.push(b'\n');
+    event
+}

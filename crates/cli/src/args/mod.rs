@@ -3,12 +3,13 @@
 mod check;
 mod common;
 mod contracts;
+mod standins;
 mod suites;
 
 use std::path::PathBuf;
 
 use clap::{
-    Args, ColorChoice, Parser, Subcommand, ValueEnum,
+    Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
     error::{ContextKind, ContextValue, ErrorKind},
 };
 use seatrial_wire::ListKind;
@@ -17,6 +18,7 @@ pub use self::{
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
+    standins::{Mock, Proxy, StandIn},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
 
@@ -60,14 +62,18 @@ pub struct Cli {
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
-            // The usual tip is to put `--` first, which here would make the word a server's command.
-            if error.kind() == ErrorKind::UnknownArgument {
-                let tip = "a tool's arguments are written key=value, and a server's command comes after `--`";
-                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-            }
-            error.exit()
-        })
+        let matches = standins::adjust(Self::command()).try_get_matches();
+        matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
+            |mut error| {
+                // The usual tip is to put `--` first, which here would make the word a server's command.
+                if error.kind() == ErrorKind::UnknownArgument {
+                    let tip =
+                        "a tool's arguments are written key=value, and a server's command comes after `--`";
+                    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+                }
+                error.exit()
+            },
+        )
     }
 }
 
@@ -85,6 +91,12 @@ pub enum Command {
     /// Say how servers have changed since they were locked, and whether that breaks callers
     #[command(after_help = contracts::DIFF_HELP)]
     Diff(Diff),
+    /// Stand between a client and a server: record their traffic, judge it, and inject faults
+    #[command(after_help = standins::PROXY_HELP)]
+    Proxy(Proxy),
+    /// Stand in for a server, with replies from recordings, a lockfile or stubs
+    #[command(after_help = standins::MOCK_HELP)]
+    Mock(Mock),
     /// List a server's tools, resources, templates and prompts
     #[command(after_help = TARGETS)]
     List(List),

@@ -9,6 +9,7 @@ mod init;
 mod list;
 mod merge;
 mod send;
+mod standins;
 mod test;
 mod test_watch;
 mod with;
@@ -32,6 +33,8 @@ pub async fn run(command: Command, console: Console) -> Exit {
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
+        Command::Proxy(args) => Box::pin(standins::proxy(args, &console)).await,
+        Command::Mock(args) => Box::pin(standins::mock(args, &console)).await,
         Command::List(args) => list::run(args, &console).await,
         Command::Call(args) => fetch::run(Kind::Tool, args, &console).await,
         Command::Read(args) => fetch::run(Kind::Resource, args, &console).await,

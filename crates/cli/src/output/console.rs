@@ -12,7 +12,7 @@ use clap::ColorChoice;
 use parking_lot::Mutex;
 use seatrial_engine::selection::UNNAMED;
 use seatrial_report::{
-    Event, Listener,
+    Event, Listener, render_finding,
     style::{BAD, DIM, DOUBTFUL, paint},
 };
 use seatrial_wire::{mask::Mask, text};
@@ -127,6 +127,11 @@ impl Console {
         self.chatter(|| format!("{}: {}", paint(DOUBTFUL, "warning"), text::escape_line(message)));
     }
 
+    /// Named as ours, since a server's log may go to the same place.
+    pub fn note(&self, message: &str) {
+        self.chatter(|| format!("{} {}", paint(DIM, "seatrial:"), text::escape_line(message)));
+    }
+
     /// Replaces the line that says what is going on, on a terminal. An empty one clears it.
     pub fn status(&self, line: &str) {
         let mut state = self.state.lock();
@@ -153,6 +158,10 @@ impl Console {
         let (console, mask) = (self.clone(), mask.clone());
         Arc::new(move |event| {
             let (server, doing) = match event {
+                Event::Said { line } => return console.note(&mask.text(line)),
+                Event::Found { finding } => {
+                    return console.chatter(|| render_finding(finding).trim_end().to_owned());
+                }
                 _ if !console.has_status_line => return,
                 Event::Opening { server } => (server, "connecting…".into()),
                 Event::Step { server, revision, name } => {

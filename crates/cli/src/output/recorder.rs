@@ -1,16 +1,16 @@
 //! `--record`: the traffic, in a file.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Once,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
-use seatrial_engine::files::Mistake;
+use seatrial_engine::files::{Mistake, folder_of};
 use seatrial_wire::{
     Closing, ConnectionInfo, Frame, Observer, Revision, Tap, Transport, mask::Mask, recording::Encoder, text,
 };
@@ -30,6 +30,7 @@ struct Shared {
     path: PathBuf,
     sink: Sink,
     mask: Arc<Mask>,
+    begun: Once,
     /// Since the last line that was written.
     gap: AtomicU64,
     dropped: AtomicU64,
@@ -42,10 +43,29 @@ impl Recorder {
         } else {
             Sink::new(File::create(path).map_err(|error| unwritable(path, &error.to_string()))?)
         };
-        sink.push(Encoder::header(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()));
-        let shared =
-            Shared { path: path.to_owned(), sink, mask: mask.clone(), gap: 0.into(), dropped: 0.into() };
-        Ok(Self { shared: Arc::new(shared), encoder: Encoder { started: Instant::now(), connection: None } })
+        let recorder = Self::new(path, sink, mask);
+        recorder.begin();
+        Ok(recorder)
+    }
+
+    /// A further recording after what the file holds. The file is left alone until there is something to add.
+    pub fn add_to(path: &Path, mask: &Arc<Mask>) -> Result<Self, Mistake> {
+        let is_usable = fs::create_dir_all(folder_of(path)).and_then(|()| match path.exists() {
+            true => File::options().append(true).open(path).map(drop),
+            false => Ok(()),
+        });
+        is_usable.map_err(|error| unwritable(path, &error.to_string()))?;
+        Ok(Self::new(path, Sink::for_device(path), mask))
+    }
+
+    fn new(path: &Path, sink: Sink, mask: &Arc<Mask>) -> Self {
+        let (path, mask) = (path.to_owned(), mask.clone());
+        let shared = Shared { path, sink, mask, begun: Once::new(), gap: 0.into(), dropped: 0.into() };
+        Self { shared: Arc::new(shared), encoder: Encoder { started: Instant::now(), connection: None } }
+    }
+
+    fn begin(&self) {
+        self.shared.begun.call_once(|| self.shared.sink.push(Encoder::header(now().as_millis())));
     }
 
     pub async fn finish(&self, console: &Console) -> Result<(), Mistake> {
@@ -70,6 +90,23 @@ impl Recorder {
     }
 }
 
+fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// For a folder, a new file in it whose name sorts after those of earlier runs. Any other path is returned as it is.
+pub fn file_for_run(path: &Path, server: &str) -> Result<PathBuf, Mistake> {
+    let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+    if !path.is_dir() && !names_folder {
+        return Ok(path.to_owned());
+    }
+    let time =
+        jiff::Timestamp::try_from(SystemTime::now()).unwrap_or_default().strftime("%Y%m%dT%H%M%S%.3fZ");
+    let name: String = server.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    fs::create_dir_all(path).map_err(|error| unwritable(path, &error.to_string()))?;
+    Ok(path.join(format!("{time}-{name}-{}.jsonl", std::process::id())))
+}
+
 fn unwritable(path: &Path, why: &str) -> Mistake {
     Mistake::at(path.display().to_string(), format!("the recording cannot be written: {why}"))
 }
@@ -80,6 +117,7 @@ impl Observer for Recorder {
             encoder: Encoder { connection: Some(connection.number), ..self.encoder },
             shared: self.shared.clone(),
         };
+        tap.begin();
         tap.write(tap.encoder.open(connection));
         Box::new(tap)
     }

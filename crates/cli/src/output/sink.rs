@@ -42,7 +42,7 @@ impl Sink {
         Self(Arc::new(Shared { queue, filled: Condvar::new(), progressed: Notify::new() }))
     }
 
-    /// For a device or a named pipe, where even opening it can block.
+    /// It is opened when it is first written to, since for a device or a named pipe even that can block.
     pub fn for_device(path: &Path) -> Self {
         Self::new(Device { path: path.to_owned(), file: None })
     }
@@ -122,7 +122,9 @@ impl Write for Device {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.file {
             Some(file) => file.write(bytes),
-            None => self.file.insert(File::options().append(true).open(&self.path)?).write(bytes),
+            None => {
+                self.file.insert(File::options().append(true).create(true).open(&self.path)?).write(bytes)
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::{
 use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::{Method, redirect, retry};
-use seatrial_wire::{Direction, Frame, HttpHead, Payload, frame::Purpose, json::Limit};
+use seatrial_wire::{Direction, Frame, HttpHead, Payload, frame::Purpose, json::Limit, mask::sounds_secret};
 use url::{Origin, Url};
 
 use super::network;
@@ -19,8 +19,7 @@ const USER_AGENT: &str = concat!("seatrial/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) type Headers = Vec<(String, String)>;
 
-pub(super) struct Fetcher {
-    exchange: Arc<Exchange>,
+pub(crate) struct Fetcher {
     /// The user's headers may hold credentials, so they go to this origin alone.
     origin: Origin,
     user_headers: Headers,
@@ -32,17 +31,16 @@ pub(super) struct Fetcher {
     exchanges: AtomicU64,
 }
 
-pub(super) struct Response {
+pub struct Response {
     pub head: Arc<HttpHead>,
     pub url: Url,
     inner: reqwest::Response,
-    max_bytes: usize,
+    pub max_bytes: usize,
 }
 
 impl Fetcher {
-    pub fn new(target: &Target, url: &Url, user_headers: Headers, exchange: &Arc<Exchange>) -> Self {
+    pub fn new(target: &Target, url: &Url, user_headers: Headers) -> Self {
         Self {
-            exchange: exchange.clone(),
             origin: url.origin(),
             user_headers,
             max_bytes: target.limits.max_message_bytes,
@@ -59,6 +57,7 @@ impl Fetcher {
 
     pub async fn fetch(
         &self,
+        exchange: &Exchange,
         purpose: Purpose,
         url: &Url,
         mut headers: Headers,
@@ -73,22 +72,31 @@ impl Fetcher {
         };
         let standard = standard.iter().chain(&[("user-agent", USER_AGENT)]);
         headers.extend(standard.map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        self.forward(exchange, purpose, url, headers, body).await
+    }
+
+    /// Adds no headers but the user's.
+    pub async fn forward(
+        &self,
+        exchange: &Exchange,
+        purpose: Purpose,
+        url: &Url,
+        headers: Headers,
+        body: Payload,
+    ) -> Result<Response, Failure> {
         let mut frame = Frame::new(Direction::ToServer, body, None);
-        let mut response = self.fetch_once(&purpose, url.clone(), &headers, &mut frame).await?;
+        let mut response = self.fetch_once(exchange, &purpose, url.clone(), &headers, &mut frame).await?;
         for _ in 0..MAX_REDIRECTS {
             let Some(next) = response.redirect() else { break };
-            self.exchange.observe(&Frame::new(
-                Direction::FromServer,
-                Payload::default(),
-                Some(response.head),
-            ));
-            response = self.fetch_once(&purpose, next, &headers, &mut frame).await?;
+            exchange.observe(&Frame::new(Direction::FromServer, Payload::default(), Some(response.head)));
+            response = self.fetch_once(exchange, &purpose, next, &headers, &mut frame).await?;
         }
         Ok(response)
     }
 
     async fn fetch_once(
         &self,
+        taps: &Exchange,
         purpose: &Purpose,
         url: Url,
         headers: &Headers,
@@ -98,6 +106,8 @@ impl Fetcher {
         if url.origin() == self.origin {
             headers.retain(|(name, _)| self.user_headers.iter().all(|(replaced, _)| replaced != name));
             headers.extend(self.user_headers.iter().cloned());
+        } else {
+            headers.retain(|(name, _)| name.starts_with("mcp-") || !sounds_secret(name));
         }
         let method = Method::from_bytes(purpose.method().as_bytes()).unwrap_or_default();
         let mut request = self.client(&url)?.request(method, url.clone());
@@ -112,7 +122,7 @@ impl Fetcher {
             Arc::new(HttpHead { exchange, purpose: purpose.clone(), url: url.to_string(), status, headers })
         };
         frame.http = Some(head(None, headers));
-        self.exchange.observe(frame);
+        taps.observe(frame);
         let inner = request.send().await.map_err(|error| network::explain(&error, &url))?;
         let received = inner.headers().iter();
         let received = received

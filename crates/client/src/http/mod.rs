@@ -1,7 +1,9 @@
 //! The two HTTP transports: Streamable HTTP, and the old HTTP+SSE that it falls back to.
 
+mod events;
 mod fetch;
 mod network;
+mod remote;
 mod streams;
 #[cfg(feature = "tls")]
 mod tls;
@@ -18,9 +20,14 @@ use tokio::{task::AbortHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
-use self::fetch::{Fetcher, Headers, Response};
+use self::fetch::{Fetcher, Headers};
 #[cfg(feature = "tls")]
 pub use self::tls::check_certificates;
+pub use self::{
+    events::{Events, Position},
+    fetch::Response,
+    remote::Remote,
+};
 use crate::{
     error::{Failure, Refusal, StartFailure},
     exchange::Exchange,
@@ -71,7 +78,7 @@ impl Http {
             target.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), slots.fill(value)));
         Ok(Arc::new(Self {
             exchange: exchange.clone(),
-            fetcher: Fetcher::new(target, &url, headers.collect(), exchange),
+            fetcher: Fetcher::new(target, &url, headers.collect()),
             url,
             timeout: target.limits.timeout,
             session: Mutex::default(),
@@ -139,7 +146,7 @@ impl Http {
 
     pub async fn one_way(&self, payload: Payload, stateless_headers: Option<Headers>) -> Result<(), Failure> {
         let headers = stateless_headers.unwrap_or_else(|| self.session_headers());
-        let post = self.fetcher.fetch(Purpose::OneWay, self.post_url(), headers, payload);
+        let post = self.fetcher.fetch(&self.exchange, Purpose::OneWay, self.post_url(), headers, payload);
         let response = timeout(self.timeout, post).await.map_err(|_| Failure::Timeout(self.timeout))??;
         // No body is due, so one that never ends is not worth waiting for.
         let head = response.head.clone();
@@ -173,8 +180,13 @@ impl Http {
     }
 
     async fn end_session(&self) -> Result<(), Failure> {
-        let delete =
-            self.fetcher.fetch(Purpose::EndSession, &self.url, self.session_headers(), Payload::default());
+        let delete = self.fetcher.fetch(
+            &self.exchange,
+            Purpose::EndSession,
+            &self.url,
+            self.session_headers(),
+            Payload::default(),
+        );
         self.refusal(delete.await?).await;
         Ok(())
     }
@@ -202,8 +214,10 @@ impl Http {
         let headers = stateless_headers
             .unwrap_or_else(|| if is_initialize { Vec::new() } else { self.session_headers() });
         let in_session = headers.iter().any(|(name, _)| name == "mcp-session-id");
-        let response =
-            self.fetcher.fetch(Purpose::Request(id.clone()), self.post_url(), headers, payload).await?;
+        let response = self
+            .fetcher
+            .fetch(&self.exchange, Purpose::Request(id.clone()), self.post_url(), headers, payload)
+            .await?;
         let head = response.head.clone();
         if self.endpoint.get().is_some() && head.is_success() {
             // The answer comes on the one stream.

@@ -1,86 +1,26 @@
 //! Event streams: a request's own, the GET stream, and the one stream of HTTP+SSE.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use seatrial_wire::{
-    Direction, Frame, Id, Payload,
-    frame::Purpose,
-    message::Kind,
-    sse::{Event, EventDecoder},
-};
-use tokio::{
-    sync::oneshot,
-    time::{sleep, timeout},
-};
+use seatrial_wire::{Direction, Frame, Id, Payload, frame::Purpose, message::Kind};
+use tokio::{sync::oneshot, time::timeout};
 
 use super::{
-    Http,
+    Events, Http, Position,
     fetch::{Headers, Response},
-    network,
 };
 use crate::{
     error::{Failure, Refusal},
     raw::Heard,
 };
 
-/// Before reconnecting, unless the server names a time; never less than the second.
-const DEFAULT_RETRY: Duration = Duration::from_millis(500);
-const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 /// GET streams in a row that may end with nothing on them before we stop opening new ones.
 const MAX_FRUITLESS_STREAMS: u32 = 3;
 /// For a request's stream to end after the response, which lets its connection be used again.
 const LINGER: Duration = Duration::from_secs(1);
 /// For the GET stream to open before other requests go out. Some servers send no head until they have an event.
 const LISTEN_HEAD_START: Duration = Duration::from_millis(200);
-
-/// Where a stream got to.
-#[derive(Default)]
-struct Position {
-    last_event_id: Option<String>,
-    retry: Option<Duration>,
-}
-
-struct Events {
-    response: Response,
-    decoder: EventDecoder,
-    ready: VecDeque<Event>,
-    end: Option<Failure>,
-}
-
-impl Events {
-    /// The error says how the stream ended.
-    async fn next(&mut self, position: &mut Position) -> Result<Frame, Failure> {
-        loop {
-            if let Some(Event { fields, payload }) = self.ready.pop_front() {
-                if !fields.cut_off {
-                    position.last_event_id = fields.id.clone().or(position.last_event_id.take());
-                    position.retry = fields.retry_ms.map(Duration::from_millis).or(position.retry);
-                }
-                let head = Some(self.response.head.clone());
-                return Ok(Frame { event: Some(fields), ..Frame::new(Direction::FromServer, payload, head) });
-            }
-            if let Some(end) = &self.end {
-                return Err(end.clone());
-            }
-            let mut events = Vec::new();
-            match self.response.chunk().await {
-                Ok(Some(chunk)) => self.decoder.push(&chunk, &mut events),
-                ended => {
-                    self.decoder.finish(&mut events);
-                    self.end = ended.err().or(Some(Failure::Broken("the event stream ended".into())));
-                }
-            }
-            self.ready.extend(events);
-        }
-    }
-}
-
-impl Position {
-    async fn wait(&self) {
-        sleep(self.retry.unwrap_or(DEFAULT_RETRY).max(SHORTEST_RETRY)).await;
-    }
-}
 
 impl Http {
     fn events(&self, response: Response) -> Events {
@@ -89,18 +29,14 @@ impl Http {
             Payload::default(),
             Some(response.head.clone()),
         ));
-        Events {
-            response,
-            decoder: EventDecoder::new(self.fetcher.max_bytes),
-            ready: VecDeque::new(),
-            end: None,
-        }
+        Events::new(response)
     }
 
     async fn get_events(&self, purpose: Purpose, position: &Position) -> Result<Events, Failure> {
         let mut headers = self.session_headers();
         headers.extend(position.last_event_id.clone().map(|id| ("last-event-id".to_owned(), id)));
-        let response = self.fetcher.fetch(purpose, &self.url, headers, Payload::default()).await?;
+        let response =
+            self.fetcher.fetch(&self.exchange, purpose, &self.url, headers, Payload::default()).await?;
         if response.head.is_success() && response.head.is_event_stream() {
             return Ok(self.events(response));
         }
@@ -170,7 +106,7 @@ impl Http {
         body: Payload,
         awaited: usize,
     ) -> Result<Heard, Failure> {
-        let response = self.fetcher.fetch(purpose, &self.url, headers, body).await?;
+        let response = self.fetcher.fetch(&self.exchange, purpose, &self.url, headers, body).await?;
         let head = response.head.clone();
         let mut heard = Heard { quote: format!("< {head}"), head: Some(head.clone()), responses: Vec::new() };
         let take = |frame: Frame, heard: &mut Heard| {
@@ -230,8 +166,7 @@ impl Http {
                 break String::from_utf8_lossy(&frame.payload.bytes).into_owned();
             }
         };
-        let base = &events.response.url;
-        let endpoint = base.join(named.trim()).ok().filter(|endpoint| network::may_follow(base, endpoint));
+        let endpoint = events.response.endpoint(&named);
         let unusable = || {
             Failure::Broken(format!("its endpoint event names `{}`", seatrial_wire::text::clip(&named, 100)))
         };

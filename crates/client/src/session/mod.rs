@@ -50,9 +50,7 @@ pub struct Hello {
 impl Hello {
     /// The name and version that the server gives itself.
     pub fn implementation(&self) -> Option<String> {
-        let words = ["name", "version"].into_iter().filter_map(|key| self.server_info[key].as_str());
-        let both = words.map(|word| seatrial_wire::text::clip(word, 80)).collect::<Vec<_>>().join(" ");
-        Some(both.trim().to_owned()).filter(|name| !name.is_empty())
+        seatrial_wire::message::implementation(&self.server_info)
     }
 }
 

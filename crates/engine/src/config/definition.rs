@@ -60,7 +60,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub(super) fn over(self, base: Limits) -> Limits {
+    pub fn over(self, base: Limits) -> Limits {
         Limits {
             timeout: self.timeout.unwrap_or(base.timeout),
             start_timeout: self.start_timeout.unwrap_or(base.start_timeout),

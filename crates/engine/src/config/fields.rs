@@ -71,7 +71,12 @@ pub(super) fn read_server(file: &File<'_>, entry: &Entry) -> Configured {
     if mistakes.is_empty() {
         mistakes.extend(reader.finish(entry).err());
     }
-    let definition = if mistakes.is_empty() { Ok(reader.definition) } else { Err(mistakes) };
+    let definition = match () {
+        () if !mistakes.is_empty() => Err(mistakes),
+        // In our own config, a proxy is there to be tested.
+        () if file.is_hosts => super::proxied::see_through(reader.definition),
+        () => Ok(reader.definition),
+    };
     Configured { name: entry.key.clone(), disabled: reader.disabled, definition }
 }
 

@@ -4,6 +4,7 @@ mod definition;
 mod environment;
 mod expand;
 mod fields;
+mod proxied;
 mod resolve;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ pub use self::{
     definition::{Changes, Definition, Setting, Timing},
     environment::Environment,
     fields::OUR_KEYS as SERVER_KEYS,
+    proxied::SWITCHES as PROXY_SWITCHES,
 };
 use crate::files::{Entry, Kind, Mistake, Node, Source, Syntax};
 

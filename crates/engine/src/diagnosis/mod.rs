@@ -7,10 +7,11 @@ use seatrial_client::{Ending, Error, Failure, Reply};
 use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
 use seatrial_wire::{Transport, message::code, text};
 
-pub(crate) use self::process::{death, judge_ending, last_words, without_colour};
+pub(crate) use self::process::{death, last_words};
+pub use self::process::{judge_ending, without_colour};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub enum Stage {
     /// With whether the user insists on one revision.
     Opening {
         exact: bool,
@@ -43,7 +44,7 @@ impl Unopening {
 }
 
 /// Adds the finding for `error` to `seen`, which holds what the passive rules found on the same connection.
-pub(crate) fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut Findings) {
+pub fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut Findings) {
     let is_opening = stage != Stage::Session;
     let has_spoken = !is_opening || ending.answered;
     let has_died = ending.process.as_ref().is_some_and(|process| process.died);

@@ -130,7 +130,7 @@ pub(crate) fn last_words(ending: &Ending) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn without_colour(line: &str) -> String {
+pub fn without_colour(line: &str) -> String {
     let mut pieces = line.split("\x1b[");
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |plain, piece| {
@@ -144,7 +144,7 @@ fn stray_output(ending: &Ending) -> impl Iterator<Item = String> {
 }
 
 /// What is wrong with the way in which a server stopped, when no request was pending.
-pub(crate) fn judge_ending(ending: &Ending, stop_timeout: Duration) -> Vec<Finding> {
+pub fn judge_ending(ending: &Ending, stop_timeout: Duration) -> Vec<Finding> {
     let Some(process) = &ending.process else { return Vec::new() };
     let mut findings = if process.judged { judge_manners(process, stop_timeout) } else { Vec::new() };
     if process.died && process.exit.is_some_and(|exit| !exit.is_success()) {

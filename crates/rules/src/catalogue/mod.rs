@@ -30,13 +30,14 @@ mod opening;
 mod portability;
 mod probed;
 mod running;
+mod standins;
 mod streams;
 mod talk;
 mod usability;
 
 pub use self::{
-    contracts::*, features::*, messages::*, opening::*, portability::*, probed::*, running::*, streams::*,
-    talk::*, usability::*,
+    contracts::*, features::*, messages::*, opening::*, portability::*, probed::*, running::*, standins::*,
+    streams::*, talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -140,6 +141,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         portability::RULES,
         usability::RULES,
         contracts::RULES,
+        standins::RULES,
     ]
     .into_iter()
     .flatten()

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// From the least severe.
-pub(crate) const LOG_LEVELS: [&str; 8] =
+pub const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 const SAMPLED: Shape = Tagged(&[

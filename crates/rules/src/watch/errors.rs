@@ -1,12 +1,13 @@
 //! The code and the data of a well-formed error.
 
-use seatrial_wire::{Frame, ListKind, Message, Revision, Transport, message::code};
+use seatrial_wire::{
+    Frame, ListKind, Message, Revision, Transport,
+    message::code::{self, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED},
+};
 
 use super::{Watcher, ledger::Asked, streams::Route};
 use crate::{Finding, Severity, catalogue as rule};
 
-const RESOURCE_NOT_FOUND: i64 = -32002;
-const URL_ELICITATION_REQUIRED: i64 = -32042;
 pub(super) const INVALID_PARAMS: i64 = -32602;
 
 impl Watcher {

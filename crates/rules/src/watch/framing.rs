@@ -14,7 +14,7 @@ impl Watcher {
         if let Some(flaw) = &frame.payload.flaw {
             self.judge_flaw(flaw, frame);
         }
-        if frame.payload.json.as_ref().is_some_and(|json| json.is_array()) {
+        if !self.has_sent_batch && frame.payload.json.as_ref().is_some_and(|json| json.is_array()) {
             self.report(
                 rule::NO_BATCH_SENT.finding("the server sent a batch").about("batch").showing(frame.quote()),
             );

@@ -52,7 +52,7 @@ impl Asked {
         let extensions = &capabilities["extensions"];
         Self {
             method: request.method().to_owned(),
-            name: params["name"].as_str().or_else(|| params["uri"].as_str()).map(str::to_owned),
+            name: request.subject().map(str::to_owned),
             cursor: params.get("cursor").cloned(),
             stateless,
             is_probe,
@@ -82,8 +82,10 @@ pub(super) struct Ledger {
     open: HashMap<Id, Asked>,
     /// With whether the answer may only have been a logged copy of the real one.
     answered: VecDeque<(Id, bool)>,
-    /// Open requests have been forgotten, so an unknown id proves nothing.
-    pub overflowed: bool,
+    /// Open requests have been forgotten, or the client used one id twice, so an unknown id proves nothing.
+    pub is_incomplete: bool,
+    /// How many of the client's messages had no id to be answered under.
+    garbage: usize,
     /// Quoted, until a later request has been answered.
     pub last_notification: Option<String>,
 }
@@ -92,9 +94,13 @@ impl Ledger {
     pub fn open(&mut self, id: Id, asked: Asked) {
         if self.open.len() >= MAX_OPEN {
             self.open.clear();
-            self.overflowed = true;
+            self.is_incomplete = true;
         }
         self.open.insert(id, asked);
+    }
+
+    pub fn note_garbage(&mut self) {
+        self.garbage += 1;
     }
 
     pub fn get(&self, id: &Id) -> Option<&Asked> {
@@ -122,6 +128,10 @@ impl Ledger {
 
     /// Closes a request that the server was entitled to refuse without naming it. Returns whether there was one.
     pub fn excuse_anonymous_error(&mut self) -> bool {
+        if let Some(left) = self.garbage.checked_sub(1) {
+            self.garbage = left;
+            return true;
+        }
         let excusable = self.open.iter().filter(|(_, asked)| asked.is_probe || asked.is_invalid);
         let id = excusable.min_by_key(|(_, asked)| asked.at).map(|(id, _)| id.clone());
         id.and_then(|id| self.answer(&id, true)).is_some()

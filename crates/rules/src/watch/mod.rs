@@ -24,8 +24,7 @@ use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
 use seatrial_wire::{
-    Closing, ConnectionInfo, Direction, Frame, Id, Message, Observer, Revision, Tap, Transport,
-    message::{Kind, meta},
+    Closing, ConnectionInfo, Direction, Frame, Message, Observer, Revision, Tap, Transport, message::Kind,
 };
 use serde_json::Value;
 
@@ -91,6 +90,7 @@ impl Observer for Passive {
             output_schemas: OutputSchemas::default(),
             server_capabilities: Value::Null,
             client_capabilities: Value::Null,
+            has_sent_batch: false,
             initialized: false,
             session_refused: false,
             frames_like_lsp: false,
@@ -118,6 +118,7 @@ struct Watcher {
     server_capabilities: Value,
     client_capabilities: Value,
     initialized: bool,
+    has_sent_batch: bool,
     /// These two mark a fault whose consequences are not to be reported again.
     session_refused: bool,
     frames_like_lsp: bool,
@@ -132,7 +133,14 @@ struct Watcher {
 
 impl Tap for Watcher {
     fn frame(&mut self, frame: &Frame) {
+        if frame.fault.is_some() {
+            return;
+        }
         if frame.direction == Direction::ToServer {
+            if is_unanswerable(frame) {
+                self.ledger.note_garbage();
+            }
+            self.has_sent_batch |= frame.payload.json.as_ref().is_some_and(Value::is_array);
             frame.http.iter().for_each(|head| self.streams.note_request(head));
             return frame.payload.messages().for_each(|message| self.note_sent(message, frame));
         }
@@ -163,12 +171,20 @@ impl Tap for Watcher {
     }
 }
 
+/// What a careless client sent, to which a server may well answer without an id.
+fn is_unanswerable(frame: &Frame) -> bool {
+    let lacks_id = |message: Message<'_>| message.kind() != Kind::Notification && message.id().is_none();
+    let is_batch = frame.payload.json.as_ref().is_some_and(Value::is_array);
+    let is_blank = frame.http.is_none() && frame.payload.json.is_none();
+    frame.payload.flaw.is_some() || is_batch || is_blank || frame.payload.messages().any(lacks_id)
+}
+
 impl Watcher {
     fn note_sent(&mut self, message: Message<'_>, frame: &Frame) {
         match (message.kind(), message.id()) {
             (Kind::Request, Some(id)) => {
                 let params = message.params();
-                let stateless = params["_meta"][meta::REVISION].as_str().and_then(Revision::named);
+                let stateless = message.stateless_revision().and_then(Revision::named);
                 if message.method() == "initialize" {
                     self.client_capabilities = params["capabilities"].clone();
                     self.initialized = false;
@@ -184,15 +200,12 @@ impl Watcher {
                 }
                 self.logging.note_request(&id, message);
                 self.subscriptions.note_request(&id, message);
+                self.ledger.is_incomplete |= frame.http.is_none() && self.ledger.get(&id).is_some();
                 self.ledger.open(id, asked);
             }
             (Kind::Notification, _) => {
                 self.initialized |= message.method() == "notifications/initialized";
-                if message.method() == "notifications/cancelled" {
-                    Id::from_value(&message.params()["requestId"])
-                        .iter()
-                        .for_each(|id| self.ledger.cancel(id));
-                }
+                message.cancelled().iter().for_each(|id| self.ledger.cancel(id));
                 self.ledger.last_notification = Some(frame.quote());
             }
             _ => {}

@@ -105,7 +105,7 @@ impl Watcher {
         let resumed = frame.http.as_ref().is_some_and(|head| !matches!(head.purpose, Purpose::Request(_)));
         let may_be_replay = resumed && frame.event.as_ref().is_some_and(|event| event.id.is_some());
         match self.ledger.earlier_answer(&id) {
-            _ if salvaged || may_be_replay || self.ledger.overflowed => {}
+            _ if salvaged || may_be_replay || self.ledger.is_incomplete => {}
             Some(true) => {}
             Some(false) => {
                 let finding = rule::SINGLE_RESPONSE

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use seatrial_rules::LOG_LEVELS;
 use seatrial_shape::template::{Template, Text};
 use seatrial_wire::{ListKind, mask::is_secret_key};
 use serde_json::json;
@@ -16,8 +17,6 @@ use crate::{
     suite::model::{Action, Change, Completion, Extras, Repetition, Retry, Step, Trigger},
 };
 
-const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const EXTRA_KEYS: [&str; 10] = [
     "repeat",

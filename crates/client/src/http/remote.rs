@@ -1,0 +1,56 @@
+//! A server's URL, for passing on somebody else's requests.
+
+use seatrial_wire::{Payload, frame::Purpose};
+use url::Url;
+
+use super::{
+    fetch::{Fetcher, Headers, Response},
+    network,
+};
+use crate::{
+    error::{Failure, StartFailure},
+    target::Target,
+    watch::Watch,
+};
+
+pub struct Remote {
+    pub url: Url,
+    fetcher: Fetcher,
+}
+
+impl Remote {
+    /// `url` is the target's, with its gaps filled.
+    pub fn new(target: &Target, url: &str) -> Result<Self, Failure> {
+        let invalid =
+            |error| Failure::NotStarted(StartFailure::Other(format!("its URL is not valid: {error}")));
+        let url = Url::parse(url).map_err(invalid)?;
+        let port = url.port_or_known_default().unwrap_or_default().to_string();
+        let headers =
+            target.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.fill(&port, "")));
+        Ok(Self { fetcher: Fetcher::new(target, &url, headers.collect()), url })
+    }
+
+    /// The watch is shown the request, but not the response. The target's headers replace those of the same names.
+    pub async fn forward(
+        &self,
+        watch: &Watch,
+        purpose: Purpose,
+        url: &Url,
+        headers: Headers,
+        body: Payload,
+    ) -> Result<Response, Failure> {
+        self.fetcher.forward(&watch.exchange, purpose, url, headers, body).await
+    }
+
+    /// A server that shuts down gracefully waits for its connections to close.
+    pub fn disconnect(&self) {
+        self.fetcher.disconnect();
+    }
+}
+
+impl Response {
+    /// Where an `endpoint` event on this stream leads, unless that is nowhere that we may go.
+    pub fn endpoint(&self, named: &str) -> Option<Url> {
+        self.url.join(named.trim()).ok().filter(|endpoint| network::may_follow(&self.url, endpoint))
+    }
+}

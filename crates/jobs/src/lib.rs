@@ -1,0 +1,3 @@
+//! Internal to seatrial: the jobs that build on the engine. They emit events and never print.
+
+pub mod faults;

@@ -1,0 +1,17 @@
+//! Internal to seatrial: what listens. A proxy or a mock stands in for a server, on stdio or over HTTP.
+//!
+//! A front talks to the client and a backend to the server, with a channel between them that the faults work on.
+//! Where both sides have the same transport, bytes go straight through instead.
+
+mod backend;
+mod channel;
+mod front;
+mod marks;
+pub mod mock;
+mod stage;
+mod standin;
+
+pub use self::{
+    front::{Listen, listen_address},
+    standin::{Options, mock, proxy},
+};
