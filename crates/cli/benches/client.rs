@@ -2,12 +2,14 @@
 
 #[cfg(unix)]
 mod measure;
+#[cfg(unix)]
+mod quick_server;
 
 #[cfg(unix)]
 fn main() {
     seatrial_client::process::keeper::run_if_asked();
     if std::env::args().any(|arg| arg == "--serve") {
-        return unix::serve();
+        return quick_server::serve();
     }
     unix::one_call();
     unix::suites();
@@ -22,7 +24,7 @@ fn main() {
 #[cfg(unix)]
 mod unix {
     use std::{
-        io::{self, BufRead, BufReader, BufWriter, Write},
+        io::{BufRead, Write},
         process::{Command, Stdio},
         sync::Arc,
         time::Instant,
@@ -33,44 +35,15 @@ mod unix {
     use seatrial_rules::{Depth, Passive};
     use serde_json::json;
 
-    use crate::measure::{median, peak_of_children};
+    use crate::{
+        measure::{median, peak_of_children},
+        quick_server::this_program,
+    };
 
     const RUNS: usize = 200;
     const SUITE_RUNS: usize = 21;
     const CALLS: usize = 500_000;
     const IN_FLIGHT: usize = 100;
-    const COMMON: &str = r#""resultType":"complete","ttlMs":0,"cacheScope":"private","_meta":{"io.modelcontextprotocol/serverInfo":{"name":"b","version":"1"}}"#;
-    const RESULTS: [(&str, &str); 4] = [
-        ("tools/call", r#""content":[{"type":"text","text":"hello"}]"#),
-        ("tools/list", r#""tools":[{"name":"echo","inputSchema":{"type":"object"}}]"#),
-        ("server/discover", r#""supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}"#),
-        (
-            "\"initialize",
-            r#""protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"b","version":"1"}"#,
-        ),
-    ];
-
-    /// Answers without parsing, so that the client is what is measured.
-    pub fn serve() {
-        let (mut input, mut output) =
-            (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, io::stdout()));
-        let mut line = String::new();
-        while input.read_line(&mut line).unwrap() > 0 {
-            if let Some((_, result)) = RESULTS.iter().find(|(method, _)| line.contains(method)) {
-                let id = line.split_once("\"id\":").unwrap().1.split(',').next().unwrap();
-                let common = if line.contains("2026-07-28") { COMMON } else { "\"_meta\":{}" };
-                writeln!(output, r#"{{"jsonrpc":"2.0","id":{id},"result":{{{result},{common}}}}}"#).unwrap();
-            }
-            if input.buffer().is_empty() {
-                output.flush().unwrap();
-            }
-            line.clear();
-        }
-    }
-
-    fn this_program() -> String {
-        std::env::current_exe().unwrap().display().to_string()
-    }
 
     pub fn one_call() {
         let alone = median(RUNS, || {

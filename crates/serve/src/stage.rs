@@ -94,6 +94,11 @@ impl Stage {
         Arc::new(Watched { watch: self.server.watch(passive.as_ref()), stage: self.clone(), client })
     }
 
+    /// So that it is masked wherever the server repeats it.
+    pub fn learn_credential(&self, header: &str) {
+        self.run.mask.learn(header.rsplit(' ').next().unwrap_or_default());
+    }
+
     pub fn say(&self, line: &str) {
         (self.run.listener)(Event::Said { line });
     }

@@ -16,6 +16,7 @@ mod pairs;
 mod probes;
 mod real;
 mod rules;
+mod standins;
 mod suites;
 mod support;
 mod tls;

@@ -472,6 +472,7 @@ fn every_rule_is_seen_to_fire_and_to_stay_quiet() {
             || paired.contains(&id)
             || crate::watched::tested_rules().contains(&id)
             || crate::contracts::tested_rules().iter().any(|tested| tested == id)
+            || crate::standins::TESTED_RULES.contains(&id)
             || TESTED_ELSEWHERE.contains(&id)
             || id == "lifecycle/quiet-until-initialized"
     };

@@ -136,18 +136,23 @@ impl Casebook {
     }
 
     pub fn note_cancellation(&mut self, client: u64, id: &Id) {
-        let is_meant = |open: &&mut Open| open.client == client && open.id.as_ref() == Some(id);
-        if let Some(open) = self.open.values_mut().find(is_meant) {
-            let incident = &mut self.incidents[open.incident];
+        if let Some((incident, open)) = self.latest(client, id) {
             incident.cancelled_ms.get_or_insert(milliseconds(open.at.elapsed()));
             (incident.outcome, open.answered_after) = (Coping::Cancelled, None);
         }
     }
 
     pub fn note_miss(&mut self, client: u64, id: Option<Id>) {
-        for (_, open) in self.open.extract_if(|_, open| open.client == client && open.id == id) {
-            self.incidents[open.incident].outcome = Coping::CarriedOn;
+        if let Some((incident, open)) = id.and_then(|id| self.latest(client, &id)) {
+            (incident.outcome, open.answered_after) = (Coping::CarriedOn, Some(Duration::ZERO));
         }
+    }
+
+    /// Stateless clients use the same ids again and again.
+    fn latest(&mut self, client: u64, id: &Id) -> Option<(&mut Incident, &mut Open)> {
+        let alike =
+            self.open.values_mut().filter(|open| open.client == client && open.id.as_ref() == Some(id));
+        alike.max_by_key(|open| open.at).map(|open| (&mut self.incidents[open.incident], open))
     }
 
     pub fn add_to(&self, report: &mut Report, mask: &Mask) {

@@ -156,6 +156,7 @@ impl Site {
             ));
         };
         let request = Request { head, body: Payload::read(body.to_bytes()) };
+        request.header("authorization").iter().for_each(|header| self.stage.learn_credential(header));
         match (&request.head.method, request.head.uri.path()) {
             // A client must not take the server's OAuth metadata for ours.
             (_, path) if path.starts_with("/.well-known/") => Ok(reply::empty(404)),

@@ -10,6 +10,8 @@ use crate::stage::Stage;
 pub(super) const TOO_MANY: &str = "seatrial: there are too many sessions; --max-sessions allows more";
 /// For a client that has closed its GET stream, or never followed up its `initialize`. Few send a DELETE.
 const DESERTED_TIMEOUT: Duration = Duration::from_secs(30);
+/// A session that has been idle for less is in use.
+const BETWEEN_REQUESTS: Duration = Duration::from_secs(1);
 const SWEEP: Duration = Duration::from_millis(250);
 
 pub(super) struct Sessions {
@@ -47,9 +49,14 @@ impl Sessions {
     /// Where there are too many, the one that is likeliest to be over makes room. `None` if all are busy.
     pub fn begin(&self, open: impl FnOnce() -> Arc<Switchboard>) -> Option<(String, Arc<Switchboard>)> {
         let (id, mut all) = (new_id()?, self.open.lock());
+        all.retain(|_, board| !board.is_closed());
         if all.len() >= self.most {
-            let (_, idlest) =
-                all.iter().filter_map(|(id, board)| Some((board.idleness()?, id.clone()))).max()?;
+            let (_, idlest) = all
+                .iter()
+                .filter_map(|(id, board)| {
+                    Some((board.idleness().filter(|(_, time)| *time > BETWEEN_REQUESTS)?, id.clone()))
+                })
+                .max()?;
             all.remove(&idlest)?.close();
         }
         Some((id.clone(), all.entry(id).or_insert_with(open).clone()))

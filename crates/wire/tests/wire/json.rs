@@ -79,3 +79,16 @@ fn the_key_that_serde_json_reserves_is_an_ordinary_key() {
     let parsed = json::parse(br#"{"$serde_json::private::RawValue": "[1]"}"#).unwrap();
     assert_eq!(parsed["$serde_json::private::RawValue"], "[1]");
 }
+
+#[test]
+fn splicing_leaves_every_other_byte() {
+    let around =
+        |id: &str| format!(r#"{{ "result":{{"id":1.50,"a":"\\u00e9"}}, "id" : {id},"jsonrpc":"2.0"}}"#);
+    let mut payload = seatrial_wire::Payload::read(around("7").into());
+    payload.splice(&["id"], r#""own""#);
+    payload.splice(&["params", "absent"], "1");
+    assert_eq!(
+        (&payload.bytes[..], &payload.json.as_ref().unwrap()["id"]),
+        (around(r#""own""#).as_bytes(), &"own".into())
+    );
+}

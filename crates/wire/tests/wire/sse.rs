@@ -66,3 +66,14 @@ fn an_event_over_the_limit_does_not_take_the_next_with_it() {
         [Some(Flaw::OverLimit(Limit::Bytes(100))), Some(Flaw::Stray)]
     );
 }
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn an_encoded_event_decodes_to_itself(data in "[a-z: \n]{0,12}", id in prop::option::of("[a-z]{1,3}"), retry_ms: Option<u64>) {
+        let (fields, mut events) = (seatrial_wire::sse::Fields { id, retry_ms, ..Default::default() }, Vec::new());
+        EventDecoder::new(100).push(&seatrial_wire::sse::encode(&fields, data.as_bytes()), &mut events);
+        prop_assert_eq!((events.len(), &events[0].fields, &events[0].payload.bytes[..]), (1, &fields, data.as_bytes()));
+    }
+}
