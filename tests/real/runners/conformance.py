@@ -1,0 +1,101 @@
+"""Scores SDK servers with the official conformance suite, directly and through `proxy`, and then `mock`."""
+
+import argparse
+import json
+import os
+import re
+import tempfile
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from processes import INSTALLED, REAL, Failure, http_server, install, listening, main, run
+
+REVISIONS = ["2025-11-25", "2026-07-28"]
+FIXTURES = "typescript-conformance"
+STATUSES = ["SUCCESS", "SKIPPED", "WARNING", "FAILURE"]
+
+
+def score(scratch, name, revision, url):
+    """Run a revision's server scenarios, scored or not. Give the checks by "scenario:id"."""
+    programs = INSTALLED / FIXTURES / "node_modules/.bin"
+    results = Path(tempfile.mkdtemp(dir=scratch))
+    suite = [programs / "node", programs / "conformance", "server", "--requirements", revision]
+    output = run(*suite, "--url", url, "--output-dir", results, seconds=300, codes=(0, 1))
+    checks = {}
+    for file in sorted(results.glob("*/checks.json")):
+        scenario = re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.+", file.parent.name)[1]
+        for check in json.loads(file.read_text()):
+            # INFO is the suite's log of the traffic.
+            if check["status"] != "INFO":
+                checks.setdefault(f"{scenario}:{check['id']}", []).append(check)
+    counts = Counter(check["status"] for group in checks.values() for check in group)
+    # A suite that stopped early, or reached nothing, would score the same both ways.
+    if "\nTotal: " not in output or not counts["SUCCESS"]:
+        raise Failure(f"the suite did not run against {name}:\n{output[-2000:]}")
+    print(f"{revision} {name}: " + ", ".join(f"{counts[status]} {status.lower()}" for status in STATUSES))
+    return checks
+
+
+def statuses(group):
+    return [check["status"] for check in group]
+
+
+def describe(group):
+    return "; ".join(f"{c['status']} {c.get('errorMessage') or ''}".strip() for c in group) or "absent"
+
+
+def compare(scratch, server, revision, recording):
+    with http_server(server) as url:
+        direct = score(scratch, server, revision, url)
+    with http_server(server) as url, listening(options.seatrial, "proxy", "--record", recording, url) as url:
+        proxied = score(scratch, f"{server} through the proxy", revision, url)
+    for key in sorted(direct.keys() | proxied.keys()):
+        before, after = direct.get(key, []), proxied.get(key, [])
+        if statuses(before) != statuses(after):
+            yield f"{revision} {server} {key}: directly {describe(before)}, but proxied {describe(after)}"
+
+
+def record_whole_calls(file):
+    """Record what the suite's own traffic leaves open."""
+    with http_server(FIXTURES) as url, listening(options.seatrial, "proxy", "--record", file, url) as url:
+
+        def seatrial(*arguments):
+            run(options.seatrial, *arguments, "--url", url, seconds=60)
+
+        # It never answers these tools' questions, and a mock replays only calls that ended.
+        for tool in ("test_missing_capability", "test_input_required_result_capabilities"):
+            seatrial("call", tool, "--sampling", "Yes.")
+        # A mock learns which call changed a list from the listings on either side of it. The suite
+        # asks for up to three changes of a list.
+        seatrial("list")
+        for kind in ("tool", "prompt") * 3:
+            seatrial("call", f"test_trigger_{kind}_change")
+            seatrial("list")
+
+
+def judge_mock(scratch, revision, *recordings):
+    exceptions = tomllib.loads((REAL / FIXTURES / "exceptions.toml").read_text()).get(revision, [])
+    reasons = {key: exception["reason"] for exception in exceptions for key in exception["checks"]}
+    with listening(options.seatrial, "mock", *recordings, REAL / FIXTURES / "stub.yaml") as url:
+        checks = score(scratch, "mock", revision, url)
+    failed = {key for key, group in checks.items() if {"WARNING", "FAILURE"} & set(statuses(group))}
+    for key in sorted(failed - reasons.keys()):
+        yield f"{revision} mock {key}: {describe(checks[key])}"
+    for key in sorted(reasons.keys() - failed):
+        yield f"{revision} mock {key}: now {describe(checks.get(key, []))}, so take it out of exceptions.toml"
+
+
+def check(scratch):
+    install("typescript-2", FIXTURES)
+    record_whole_calls(scratch / "whole.jsonl")
+    for revision in REVISIONS:
+        for server in ("typescript-2", FIXTURES):
+            yield from compare(scratch, server, revision, scratch / f"{server}.jsonl")
+        yield from judge_mock(scratch, revision, scratch / f"{FIXTURES}.jsonl", scratch / "whole.jsonl")
+
+
+parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
+parser.add_argument("seatrial", type=os.path.abspath, help="the binary")
+options = parser.parse_args()
+main(check)
