@@ -1,6 +1,6 @@
 //! The taps of a conversation that somebody else holds.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use seatrial_wire::{
@@ -11,10 +11,13 @@ use seatrial_wire::{
 
 use crate::{client::Server, exchange::Exchange, host::NoHost, process::Exit};
 
+/// Requests that are never answered must not fill memory.
+const MAX_OPEN: usize = 10_000;
+
 /// The connection is closed for its taps when this is dropped.
 pub struct Watch {
     pub(crate) exchange: Arc<Exchange>,
-    course: Arc<Mutex<Course>>,
+    course: Arc<Mutex<Following>>,
 }
 
 /// How the conversation has gone so far.
@@ -26,11 +29,20 @@ pub struct Course {
     pub implementation: Option<String>,
     pub requests: u64,
     pub responses: u64,
-    /// The latest request, while it is unanswered.
-    pub pending: Option<(Id, String)>,
+    /// The method of the latest request that is neither answered nor cancelled.
+    pub pending: Option<String>,
+    /// The last thing that the client sent was no message.
+    pub ends_in_garbage: bool,
     /// The client has done more than ask which era this is.
     pub is_in_earnest: bool,
     pub exit: Option<Exit>,
+}
+
+#[derive(Default)]
+struct Following {
+    course: Course,
+    /// Each with its number and its method.
+    open: HashMap<Id, (u64, String)>,
     /// The latest request that may settle the revision, with the one that it names if it is stateless.
     opening: Option<(Id, Option<Revision>)>,
 }
@@ -38,7 +50,7 @@ pub struct Course {
 impl Server {
     /// `observer` watches this connection alone.
     pub fn watch(&self, observer: Option<&Arc<dyn Observer>>) -> Watch {
-        let course = Arc::new(Mutex::new(Course::default()));
+        let course = Arc::new(Mutex::new(Following::default()));
         let (taps, transport) = (self.client.taps(&self.target, observer), self.target.first_transport());
         let follower = Follower { taps, transport, course: course.clone() };
         Watch { exchange: Exchange::new(vec![Box::new(follower)], Arc::new(NoHost)).0, course }
@@ -56,11 +68,15 @@ impl Watch {
     }
 
     pub fn course(&self) -> Course {
-        self.course.lock().clone()
+        let following = self.course.lock();
+        Course {
+            pending: following.open.values().max().map(|(_, method)| method.clone()),
+            ..following.course.clone()
+        }
     }
 
     pub(crate) fn note_exit(&self, exit: Option<Exit>) {
-        self.course.lock().exit = exit;
+        self.course.lock().course.exit = exit;
     }
 }
 
@@ -77,7 +93,7 @@ impl Drop for Watch {
 struct Follower {
     taps: Vec<Box<dyn Tap>>,
     transport: Transport,
-    course: Arc<Mutex<Course>>,
+    course: Arc<Mutex<Following>>,
 }
 
 impl Tap for Follower {
@@ -85,6 +101,9 @@ impl Tap for Follower {
         self.taps.iter_mut().for_each(|tap| tap.frame(frame));
         if frame.event.as_ref().is_some_and(|event| event.is_endpoint()) {
             self.transport = Transport::Sse;
+        }
+        if frame.direction == Direction::ToServer && frame.fault.is_none() {
+            self.course.lock().course.ends_in_garbage = frame.payload.json.is_none();
         }
         for message in frame.payload.messages().filter(|_| frame.fault.is_none()) {
             let agreed = self.course.lock().follow(frame.direction, message);
@@ -97,7 +116,7 @@ impl Tap for Follower {
     }
 
     fn settled(&mut self, transport: Transport, revision: Revision) {
-        let mut course = self.course.lock();
+        let course = &mut self.course.lock().course;
         (course.transport, course.revision) = (Some(transport), Some(revision));
         self.taps.iter_mut().for_each(|tap| tap.settled(transport, revision));
     }
@@ -107,33 +126,41 @@ impl Tap for Follower {
     }
 }
 
-impl Course {
+impl Following {
     /// Returns the revision that this message settles.
     fn follow(&mut self, direction: Direction, message: Message<'_>) -> Option<Revision> {
-        let (id, method) = (message.id()?, message.method());
+        let (course, method) = (&mut self.course, message.method());
         match (direction, message.kind()) {
             (Direction::ToServer, Kind::Request) => {
-                let stateless = message.stateless_revision().and_then(Revision::named);
+                let (id, stateless) = (message.id()?, message.stateless_revision().and_then(Revision::named));
                 if method == "initialize"
-                    || self.revision.is_none() && stateless.is_some() && method != "ping"
+                    || course.revision.is_none() && stateless.is_some() && method != "ping"
                 {
                     self.opening = Some((id.clone(), stateless.filter(|_| method != "initialize")));
                 }
-                self.is_in_earnest |= !matches!(method, "server/discover" | "ping");
-                (self.requests, self.pending) = (self.requests + 1, Some((id, method.to_owned())));
+                if self.open.len() == MAX_OPEN {
+                    self.open.clear();
+                }
+                course.is_in_earnest |= !matches!(method, "server/discover" | "ping");
+                course.requests += 1;
+                // A subscription is not waiting for anything.
+                self.open.extend(
+                    (method != "subscriptions/listen").then(|| (id, (course.requests, method.to_owned()))),
+                );
                 None
             }
+            (Direction::ToServer, Kind::Notification) => self.open.remove(&message.cancelled()?).and(None),
             (Direction::FromServer, Kind::Response) => {
-                self.responses += 1;
-                let asked = self.pending.take_if(|(pending, _)| *pending == id);
+                course.responses += 1;
+                let id = message.id()?;
+                let is_discovery =
+                    self.open.remove(&id).is_some_and(|(_, method)| method == "server/discover");
                 let (_, stateless) = self.opening.take_if(|(opening, _)| *opening == id)?;
                 let result = Some(message.result()).filter(|result| result.is_object())?;
-                if asked.is_some_and(|(_, method)| method == "server/discover")
-                    && Discovery::of(message) != Discovery::Stateless
-                {
+                if is_discovery && Discovery::of(message) != Discovery::Stateless {
                     return None;
                 }
-                self.implementation = implementation(server_info(result));
+                course.implementation = implementation(server_info(result));
                 stateless.or_else(|| Revision::named(result["protocolVersion"].as_str()?))
             }
             _ => None,

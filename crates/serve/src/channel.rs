@@ -35,6 +35,8 @@ pub(crate) struct Near {
     pub down: mpsc::Receiver<Down>,
     /// To be cancelled with that, so that a backend which has stopped reading learns of it too.
     pub left: CancellationToken,
+    /// As the faults know it.
+    pub client: u64,
 }
 
 /// The backend's end. Dropping `down` says that the server has gone.
@@ -50,7 +52,7 @@ pub(crate) fn open(stage: &Arc<Stage>) -> (Near, Far) {
     let pair = || {
         let ((up, from_near), (to_near, down)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
         (
-            Near { up, down, left: left.clone() },
+            Near { up, down, left: left.clone(), client: watch.client },
             Far { up: from_near, down: to_near, left: left.clone(), watch: watch.clone() },
         )
     };

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -53,6 +53,8 @@ pub(crate) struct Watched {
     stage: Arc<Stage>,
     /// Tells apart clients whose ids may be the same.
     pub client: u64,
+    /// We are stopping the server, which may cut its last line short.
+    pub is_stopping: AtomicBool,
 }
 
 impl Stage {
@@ -91,12 +93,21 @@ impl Stage {
         let passive =
             self.passive.clone().filter(|_| is_judged).map(|passive| Arc::new(passive) as Arc<dyn Observer>);
         let client = self.clients.fetch_add(1, Relaxed);
-        Arc::new(Watched { watch: self.server.watch(passive.as_ref()), stage: self.clone(), client })
+        Arc::new(Watched {
+            watch: self.server.watch(passive.as_ref()),
+            stage: self.clone(),
+            client,
+            is_stopping: false.into(),
+        })
     }
 
     /// So that it is masked wherever the server repeats it.
-    pub fn learn_credential(&self, header: &str) {
-        self.run.mask.learn(header.rsplit(' ').next().unwrap_or_default());
+    pub fn learn_credential(&self, name: &str, value: &str) {
+        let cookies = value
+            .split(';')
+            .filter_map(|cookie| Some(cookie.split_once('=')?.1))
+            .filter(|_| name == "cookie");
+        cookies.chain(value.rsplit(' ').next()).for_each(|secret| self.run.mask.learn(secret));
     }
 
     pub fn say(&self, line: &str) {
@@ -128,7 +139,7 @@ impl Stage {
 
     /// For a server that did not start, could not be reached, or went away.
     pub fn diagnose(&self, failure: Failure, course: &Course, ending: &Ending) {
-        let method = course.pending.as_ref().map_or("anything", |(_, method)| method);
+        let method = course.pending.as_deref().unwrap_or("anything");
         let is_doubtful = matches!(failure, Failure::Gone)
             && course.responses == 0
             && course.requests > 0
@@ -205,7 +216,9 @@ impl Watched {
     /// Shows the taps a payload that came without HTTP around it, and gives it back.
     pub fn pass(&self, direction: Direction, payload: Payload) -> Payload {
         let frame = Frame::new(direction, payload, None);
-        self.frame(&frame);
+        if frame.payload.flaw.is_none() || !self.is_stopping.load(Relaxed) {
+            self.frame(&frame);
+        }
         frame.payload
     }
 }

@@ -192,19 +192,22 @@ impl Connection {
 
     /// Only progress names its request. Otherwise that is the one whose stream it came on, or else the latest.
     fn owner_of(&mut self, message: Message<'_>, http: Option<Http>) -> Option<&mut Open> {
-        let mut open = self
+        let likelihood = |open: &&mut Open| (http.is_some() && open.http == http, open.order);
+        let open = self
             .open
             .values_mut()
             .filter(|open| open.order > 0 && Message(&open.request).subject().is_some());
         match message.method() {
-            "notifications/progress" => open.find(|open| {
-                open.request["params"]["_meta"]["progressToken"] == message.params()["progressToken"]
-            }),
+            "notifications/progress" => open
+                .filter(|open| {
+                    open.request["params"]["_meta"]["progressToken"] == message.params()["progressToken"]
+                })
+                .max_by_key(likelihood),
             method
                 if method == "notifications/message"
                     || QUESTIONS.iter().any(|(known, _)| *known == method) =>
             {
-                open.max_by_key(|open| (http.is_some() && open.http == http, open.order))
+                open.max_by_key(likelihood)
             }
             _ => None,
         }

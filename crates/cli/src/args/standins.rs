@@ -16,7 +16,7 @@ Examples:
   seatrial proxy --fault timeout,rate=0.2 --fault drop-reply,tool=refund,times=1 -s orders
 
 Exit codes: 0 nothing was wrong, 1 the server broke a rule or crashed, 2 the command line or a file is wrong,
-3 the server did not start or never answered.";
+3 the server did not start or never answered, 128+N after signal N.";
 
 pub(super) const MOCK_HELP: &str = "\
 Examples:
@@ -24,7 +24,7 @@ Examples:
   seatrial mock seatrial.lock stub.yaml --generate    later files win; what none has is made up
   seatrial mock orders.jsonl --passthrough -s orders  ask the real server what is missing, and add it
 
-Exit codes: 0 every call had a reply, 1 one had none, 2 the command line or a file is wrong.";
+Exit codes: 0 every call had a reply, 1 one had none, 2 the command line or a file is wrong, 128+N after signal N.";
 
 const FAULT_HELP: &str = "\
 Inject a fault (repeatable). Kinds: timeout, latency, error, tool-error, corrupt, reshape, malformed, truncate, \

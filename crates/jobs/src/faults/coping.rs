@@ -161,6 +161,11 @@ impl Casebook {
             ..incident.clone()
         };
         report.faults = self.incidents.iter().map(masked).collect();
+        let is_owed = |open: &&Open| open.answered_after.is_some_and(|delay| open.at.elapsed() < delay);
+        self.open
+            .values()
+            .filter(is_owed)
+            .for_each(|open| report.faults[open.incident].outcome = Coping::GaveUp);
         report.stats.insert("faults".into(), self.struck.into());
         report.remarks.extend(
             self.is_full

@@ -48,8 +48,10 @@ struct Tally {
 
 impl Chaos {
     pub fn new(faults: Vec<Fault>, seed: u64, listener: Listener) -> Self {
-        let tally =
-            |fault: &Fault| Tally { is_hiding: fault.after == 0 && fault.rate == 1.0, ..Tally::default() };
+        let tally = |fault: &Fault| Tally {
+            is_hiding: fault.after == 0 && fault.rate == 1.0 && fault.times.is_none(),
+            ..Tally::default()
+        };
         let state = State { tallies: faults.iter().map(tally).collect(), casebook: Casebook::new() };
         Self { faults: faults.into_iter().map(Arc::new).collect(), seed, listener, state: Mutex::new(state) }
     }
@@ -76,7 +78,8 @@ impl Chaos {
                     strike.hidden.extend(fault.tool.clone().filter(|_| tally.is_hiding));
                 }
                 Kind::HideTool if names_tool && tally.is_hiding && strike.blow.is_none() => {
-                    strike.blow = Some((fault.clone(), 0))
+                    tally.struck = tally.struck.max(1);
+                    strike.blow = Some((fault.clone(), 0));
                 }
                 Kind::HideTool => {}
                 _ if !names_tool || !fault.method.matches(method) => {}

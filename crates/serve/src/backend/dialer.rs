@@ -21,7 +21,7 @@ use serde_json::json;
 use tokio::{
     sync::{Semaphore, mpsc},
     task::{AbortHandle, JoinSet},
-    time::timeout,
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -38,8 +38,8 @@ const MAX_IN_FLIGHT: usize = 256;
 const MAX_WAITING: usize = 4096;
 /// For the session's DELETE, and for a stream to end after its response so that its connection can be used again.
 const FAREWELL: Duration = Duration::from_secs(1);
-/// For the GET stream to open before other requests go out, so that nothing which they cause is missed.
-const LISTEN_HEAD_START: Duration = Duration::from_millis(200);
+/// Each message has a connection of its own, so one that has to come first gets this long to be accepted.
+const HEAD_START: Duration = Duration::from_millis(200);
 const MAX_FRUITLESS_STREAMS: u32 = 3;
 
 struct Dialer {
@@ -92,37 +92,59 @@ pub(super) async fn converse(stage: Arc<Stage>, remote: Arc<Remote>, credentials
 
 impl Dialer {
     async fn relay(self: &Arc<Self>, mut up: mpsc::Receiver<Payload>, requests: &mut JoinSet<()>) {
-        let mut stateless = HashMap::<Id, AbortHandle>::new();
+        let (mut running, mut opening) =
+            (HashMap::<Id, (AbortHandle, Instant)>::new(), None::<CancellationToken>);
         let is_old = self.stage.server.target.transport == Some(Transport::Sse);
         while let Some(payload) = up.recv().await {
             if is_old && self.endpoint.get().is_none() && !self.open_old_stream().await {
                 self.excuse(&payload, "the server gives no HTTP+SSE stream").await;
                 continue;
             }
+            // All but an answer to the server needs the session that `initialize` opens.
+            if let Some(opened) = opening.take_if(|_| sole(&payload, Kind::Response).is_none()) {
+                opened.cancelled().await;
+            }
             while requests.try_join_next().is_some()
                 || requests.len() >= MAX_WAITING && requests.join_next().await.is_some()
             {}
-            stateless.retain(|_, request| !request.is_finished());
-            let first = payload.messages().find(|message| message.kind() == Kind::Request);
-            let cancelled = payload.messages().find_map(Message::cancelled);
-            match first.and_then(|request| Some((request.id()?, request))) {
+            running.retain(|_, (request, _)| !request.is_finished());
+            let (dialer, done) = (self.clone(), CancellationToken::new());
+            let (guard, first) = (
+                done.clone().drop_guard(),
+                payload
+                    .messages()
+                    .find_map(|one| Some((one.id_as(Kind::Request)?, one.method() == "initialize"))),
+            );
+            let cancelled = payload.messages().find_map(Message::cancelled).map(|id| running.remove(&id));
+            let closes_to_cancel =
+                self.endpoint.get().is_none() && self.revision().is_none_or(Revision::is_stateless);
+            match (first, cancelled) {
                 _ if payload.bytes.trim_ascii().is_empty() => {}
-                // What follows needs the session that it opens.
-                Some((id, request)) if request.method() == "initialize" => self.request(id, payload).await,
-                Some((id, request)) => {
-                    let (closes_to_cancel, dialer) = (request.stateless_revision().is_some(), self.clone());
+                (Some((id, opens)), _) => {
                     let key = id.clone();
-                    let task = requests.spawn(async move { dialer.request(id, payload).await });
-                    stateless
-                        .extend((closes_to_cancel && self.endpoint.get().is_none()).then_some((key, task)));
+                    let task = requests.spawn(async move {
+                        let _guard = guard;
+                        dialer.request(id, payload).await;
+                    });
+                    running.insert(key, (task, Instant::now()));
+                    opening = opening.or(opens.then_some(done));
                 }
-                None => match cancelled.as_ref().and_then(|id| stateless.remove(id)) {
-                    Some(request) => request.abort(),
-                    None if cancelled.is_some()
-                        && self.revision().is_some_and(Revision::is_stateless)
-                        && self.endpoint.get().is_none() => {}
-                    None => self.one_way(payload).await,
-                },
+                (None, Some(request)) if closes_to_cancel => {
+                    request.iter().for_each(|(request, _)| request.abort())
+                }
+                (None, Some(Some((request, began)))) => drop(requests.spawn(async move {
+                    sleep_until(began + HEAD_START).await;
+                    dialer.one_way(payload).await;
+                    // Its stream may otherwise stay open for ever.
+                    request.abort();
+                })),
+                (None, _) => {
+                    requests.spawn(async move {
+                        let _guard = guard;
+                        dialer.one_way(payload).await;
+                    });
+                    let _ = timeout(2 * HEAD_START, done.cancelled()).await;
+                }
             }
         }
         while requests.join_next().await.is_some() {}
@@ -194,7 +216,7 @@ impl Dialer {
         if opens && self.endpoint.get().is_none() {
             let opened = CancellationToken::new();
             self.listeners.lock().spawn(self.clone().listen(opened.clone()));
-            let _ = timeout(LISTEN_HEAD_START, opened.cancelled()).await;
+            let _ = timeout(HEAD_START, opened.cancelled()).await;
         }
     }
 
@@ -397,8 +419,7 @@ impl Dialer {
     async fn listen(self: Arc<Self>, opened: CancellationToken) {
         let (mut position, mut fruitless) = (Position::default(), 0);
         while fruitless < MAX_FRUITLESS_STREAMS {
-            let (stream, began) =
-                (self.get_events(Purpose::Listen, &position).await, tokio::time::Instant::now());
+            let (stream, began) = (self.get_events(Purpose::Listen, &position).await, Instant::now());
             opened.cancel();
             fruitless += 1;
             match stream {

@@ -1,10 +1,15 @@
 //! A stdio server behind the proxy.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
 use seatrial_client::{Ending, Failure, Piped};
-use seatrial_engine::diagnosis::judge_ending;
+use seatrial_engine::diagnosis::{death, judge_ending, last_words};
+use seatrial_rules::catalogue as rule;
 use seatrial_wire::{Direction, Flaw, Payload, lines::LineDecoder};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -81,6 +86,7 @@ pub(crate) async fn supervise(
         () = &mut reading => is_read = true,
         () = piped.ended(watch) => {}
     }
+    watch.is_stopping.store(!seems_gone, Relaxed);
     let mut stopping = pin!(piped.stop(watch, seems_gone));
     let stopped = loop {
         tokio::select! {
@@ -96,6 +102,11 @@ pub(crate) async fn supervise(
     let course = watch.course();
     match stopped {
         Err(failure) => stage.diagnose(failure, &course, &Ending::default()),
+        Ok(ending) if seems_gone && course.ends_in_garbage => {
+            let said =
+                format!("the server {} after the client sent a line that is no message", death(&ending));
+            stage.add(rule::DIES_ON_BAD_INPUT.finding(said).about("stdin").showing_all(last_words(&ending)));
+        }
         Ok(ending) if seems_gone && (course.pending.is_some() || course.responses == 0) => {
             stage.diagnose(Failure::Gone, &course, &ending)
         }

@@ -10,7 +10,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{Method, body::Incoming, http::request::Parts, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use seatrial_engine::files::Mistake;
-use seatrial_wire::{Payload, text};
+use seatrial_wire::{Payload, mask::sounds_secret, text};
 use tokio::{net::TcpListener, sync::Semaphore};
 use url::{Host, Url};
 use wildmatch::WildMatch;
@@ -65,10 +65,10 @@ impl Request {
     }
 
     pub fn credentials(&self) -> Headers {
-        self.header("authorization")
-            .map(|value| ("authorization".to_owned(), value.to_owned()))
-            .into_iter()
-            .collect()
+        let names = self.head.headers.keys().map(|name| name.as_str());
+        let secret = names
+            .filter(|name| sounds_secret(name) && !name.starts_with("mcp-") && !name.starts_with("proxy-"));
+        secret.filter_map(|name| Some((name.to_owned(), self.header(name)?.to_owned()))).collect()
     }
 
     /// Only a client of HTTP+SSE begins with a GET.
@@ -156,7 +156,7 @@ impl Site {
             ));
         };
         let request = Request { head, body: Payload::read(body.to_bytes()) };
-        request.header("authorization").iter().for_each(|header| self.stage.learn_credential(header));
+        request.credentials().iter().for_each(|(name, value)| self.stage.learn_credential(name, value));
         match (&request.head.method, request.head.uri.path()) {
             // A client must not take the server's OAuth metadata for ours.
             (_, path) if path.starts_with("/.well-known/") => Ok(reply::empty(404)),

@@ -55,7 +55,7 @@ impl OldSse {
         let Some(id) = sessions::new_id().filter(|_| self.streams.lock().len() < self.most) else {
             return reply::refusal(503, TOO_MANY);
         };
-        let Near { up, down, left } = self.backend.open(&self.stage, request.credentials());
+        let Near { up, down, left, .. } = self.backend.open(&self.stage, request.credentials());
         let endpoint = Bytes::from(format!("event: endpoint\ndata: {POST_PATH}?sessionId={id}\n\n"));
         self.streams.lock().insert(id.clone(), up);
         let own = Stream { id, down, streams: self.streams.clone(), _left: left.drop_guard() };

@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use futures_util::FutureExt;
 use seatrial_jobs::faults::Effect;
-use seatrial_wire::{Direction, Flaw, lines::LineDecoder};
+use seatrial_wire::{Direction, Flaw, json::DEFAULT_MAX_BYTES, lines::LineDecoder};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::own_pipes::{Input, Output, OwnPipes, reader_has_gone};
@@ -34,7 +34,8 @@ pub(super) async fn serve(stage: &Arc<Stage>, backend: Backend) {
 async fn splice(stage: &Arc<Stage>, input: Input, output: Output) {
     let (watch, most) = (stage.watch(true), stage.limits().max_message_bytes);
     let Some((piped, stdin, stdout)) = process::start(stage, &watch) else { return };
-    let writing = copy(input, stdin, LineDecoder::plain(most), Direction::ToServer, &watch);
+    let writing =
+        copy(input, stdin, LineDecoder::plain(most_from_client(stage)), Direction::ToServer, &watch);
     let reading = copy(stdout, output, LineDecoder::new(most), Direction::FromServer, &watch);
     process::supervise(stage, &watch, piped, writing, reading).await;
 }
@@ -65,14 +66,16 @@ async fn write(to: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<(
     to.flush().await
 }
 
-async fn relay(stage: &Stage, Near { up, mut down, left }: Near, input: Input, mut output: Output) {
+async fn relay(stage: &Stage, Near { up, mut down, left, .. }: Near, input: Input, mut output: Output) {
     let reading = async move {
-        let mut lines = Lines::new(input, LineDecoder::plain(stage.limits().max_message_bytes));
+        let mut lines = Lines::new(input, LineDecoder::plain(most_from_client(stage)));
         while let Some(payload) = lines.next().await {
-            if let Some(flaw @ Flaw::OverLimit(_)) = &payload.flaw {
-                stage.say(&format!("a message from the client {flaw}, so only its start goes on"));
+            match &payload.flaw {
+                Some(flaw @ Flaw::OverLimit(_)) => {
+                    stage.say(&format!("a message from the client {flaw}, and was dropped"))
+                }
+                _ => drop(up.send(payload).await),
             }
-            let _ = up.send(payload).await;
         }
         drop((up, left.drop_guard()));
         std::future::pending().await
@@ -95,4 +98,9 @@ async fn relay(stage: &Stage, Near { up, mut down, left }: Near, input: Input, m
         () = reading => {}
         _ = writing => {}
     }
+}
+
+/// `--max-message-size` is about the server, so it can only raise this.
+fn most_from_client(stage: &Stage) -> usize {
+    stage.limits().max_message_bytes.max(DEFAULT_MAX_BYTES)
 }

@@ -20,7 +20,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    channel::{BACKLOG, Down, Near, excuse},
+    channel::{BACKLOG, Down, Near, excuse, sole},
     marks::KnownMarks,
     stage::Stage,
 };
@@ -29,6 +29,7 @@ use crate::{
 const MAX_UNDELIVERED: usize = 64;
 /// How long one client may hold up the others who share its server, before it begins to lose notifications.
 const SHARED_PATIENCE: Duration = Duration::from_millis(250);
+const STRAY_LOGS: Duration = Duration::from_secs(60);
 const TOKEN: [&str; 3] = ["params", "_meta", "progressToken"];
 
 /// What comes for one HTTP response.
@@ -42,6 +43,7 @@ pub(super) enum Delivery {
 
 pub(super) struct Switchboard {
     stage: Arc<Stage>,
+    client: u64,
     /// Stateless clients share it, so their ids and tokens are replaced with ours.
     is_shared: bool,
     left: CancellationToken,
@@ -57,6 +59,8 @@ struct State {
     requests: i64,
     is_deserted: bool,
     last_used: Instant,
+    /// When a request that asked for logs was last left unanswered. The server may go on logging for it.
+    logger_left: Option<Instant>,
 }
 
 struct Route {
@@ -83,7 +87,7 @@ impl Switchboard {
     /// With `marks`, it is to be shared.
     pub fn new(
         stage: &Arc<Stage>,
-        Near { up, mut down, left }: Near,
+        Near { up, mut down, left, client }: Near,
         marks: Option<Arc<KnownMarks>>,
     ) -> Arc<Self> {
         let state = State {
@@ -94,9 +98,11 @@ impl Switchboard {
             requests: 0,
             is_deserted: true,
             last_used: Instant::now(),
+            logger_left: None,
         };
         let board = Arc::new(Self {
             stage: stage.clone(),
+            client,
             is_shared: marks.is_some(),
             left,
             state: Mutex::new(state),
@@ -187,7 +193,11 @@ impl Switchboard {
             orders.push((id, order));
         }
         orders.first()?;
-        state.undelivered.drain(..).for_each(|payload| drop(stream.try_send(Delivery::Beside(payload))));
+        // A question cannot wait for a GET stream that may never come.
+        let (questions, news): (VecDeque<_>, _) =
+            state.undelivered.drain(..).partition(|payload| sole(payload, Kind::Request).is_some());
+        questions.into_iter().for_each(|payload| drop(stream.try_send(Delivery::Beside(payload))));
+        state.undelivered = news;
         Some(Line { board: self.clone(), orders, deliveries })
     }
 
@@ -286,7 +296,8 @@ impl Switchboard {
             None if self.is_shared && message.method() == "notifications/message" => {
                 // A log must not reach another client than its own.
                 let mut asking = routes().filter(|(_, route)| route.wants_logs);
-                asking.next().filter(|_| asking.next().is_none())
+                let is_certain = state.logger_left.is_none_or(|left| left.elapsed() > STRAY_LOGS);
+                asking.next().filter(|_| is_certain && asking.next().is_none())
             }
             None if self.is_shared => {
                 return Id::from_value(&params["_meta"][meta::SUBSCRIPTION_ID]).or(message.cancelled());
@@ -320,9 +331,11 @@ impl Drop for Line {
         state.last_used = Instant::now();
         state.is_deserted |= state.listener.take_if(|listener| listener.is_closed()).is_some();
         for (id, order) in &self.orders {
-            let is_open = state.routes.get(id).is_some_and(|route| route.order == *order)
-                && state.routes.remove(id).is_some();
-            if let Some(up) = state.up.clone().filter(|_| is_open && self.board.is_shared) {
+            let is_own = state.routes.get(id).is_some_and(|route| route.order == *order);
+            let Some(route) = is_own.then(|| state.routes.remove(id)).flatten() else { continue };
+            state.logger_left = route.wants_logs.then(Instant::now).or(state.logger_left);
+            self.board.stage.chaos.note_cancellation(self.board.client, id);
+            if let Some(up) = state.up.clone().filter(|_| self.board.is_shared) {
                 let cancellation =
                     message::request(None, "notifications/cancelled", json!({"requestId": id.to_value()}));
                 self.board.stage.spawn(async move { drop(up.send(Payload::of(cancellation)).await) });

@@ -117,13 +117,20 @@ pub(super) fn fits(recorded: &Value, given: &Value) -> bool {
     }
 }
 
+/// Within a longer text, a mask stands for one word, since `***` is also how Markdown is stressed.
 pub(super) fn fits_text(recorded: &str, given: &str) -> bool {
-    let Some((start, rest)) = recorded.split_once(MASKED) else { return recorded == given };
-    let (middle, end) = rest.rsplit_once(MASKED).unwrap_or(("", rest));
-    let between = given.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    between
-        .and_then(|text| middle.split(MASKED).try_fold(text, |text, piece| Some(text.split_once(piece)?.1)))
-        .is_some()
+    let fits_word = |(recorded, given): (&str, &str)| {
+        let Some((start, rest)) = recorded.split_once(MASKED) else { return recorded == given };
+        let (middle, end) = rest.rsplit_once(MASKED).unwrap_or(("", rest));
+        let between = given.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+        between
+            .and_then(|text| {
+                middle.split(MASKED).try_fold(text, |text, piece| Some(text.split_once(piece)?.1))
+            })
+            .is_some()
+    };
+    let (theirs, ours) = (recorded.split(' '), given.split(' '));
+    recorded == MASKED || theirs.clone().count() == ours.clone().count() && theirs.zip(ours).all(fits_word)
 }
 
 /// The names of the arguments that differ.

@@ -1,6 +1,6 @@
 //! What the mock says that it is and has. A later file's word counts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use seatrial_engine::contract::Contract;
 use seatrial_wire::{
@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 #[derive(Default)]
 pub(super) struct Catalogue {
     pub info: Object,
+    /// What the recorded servers called themselves.
+    pub given_names: BTreeSet<String>,
     pub instructions: Option<String>,
     /// Of those that were declared, what the mock can honour.
     declared: Object,
@@ -29,14 +31,15 @@ struct List {
 #[derive(Default)]
 pub(super) struct Listed {
     pub definition: Object,
-    /// The recorded calls after which it came and went.
-    pub from: Option<usize>,
-    pub until: Option<usize>,
+    pub comes_later: bool,
+    /// Each recorded call after which it came or went, with whether it was there then.
+    pub changes: Vec<(usize, bool)>,
 }
 
 impl Catalogue {
     /// From the result of `initialize` or `server/discover`.
     pub fn learn_hello(&mut self, result: &Value) {
+        self.given_names.extend(server_info(result)["name"].as_str().map(str::to_owned));
         self.info.extend(server_info(result).as_object().cloned().unwrap_or_default());
         self.instructions = result["instructions"].as_str().map(str::to_owned).or(self.instructions.take());
         self.declare(result["capabilities"].as_object().unwrap_or(&Object::new()));
@@ -69,6 +72,12 @@ impl Catalogue {
                 .filter(|flag| flags.get(*flag) == Some(&Value::Bool(true)));
             raised.for_each(|flag| known[flag] = true.into());
         }
+    }
+
+    /// For stubs alone, which have no real server to be like.
+    pub fn declare_all_it_can(&mut self) {
+        ["logging", "completions"].into_iter().for_each(|name| self.declare_one(name));
+        self.declared.get_mut("resources").into_iter().for_each(|flags| flags["subscribe"] = true.into());
     }
 
     pub fn declare_one(&mut self, name: &str) {

@@ -1,6 +1,9 @@
 //! `--generate`: a reply that is made up from a definition.
 
-use seatrial_shape::{coerce::Slot, sample::sample, validate::Validator};
+use seatrial_shape::{
+    generate::{Generator, Known},
+    validate::Validator,
+};
 use seatrial_wire::ListKind;
 use serde_json::{Value, json};
 
@@ -33,10 +36,9 @@ fn of_tool(catalogue: &Catalogue, call: &Call, plain: String) -> Result<Value, S
     }
     let (inferred, declared) = (catalogue.shapes.get(&call.name), schema("outputSchema"));
     let Some(shape) = inferred.or(declared) else { return Ok(said(plain)) };
-    let value = sample(Slot::root(shape));
-    if let Some(wrong) = violation(shape, &value) {
-        return Err(format!("no value could be made for `{}` in its outputSchema", wrong.pointer));
-    }
+    let value = Generator::new(shape, 0)
+        .plain(&Known::new(), true)
+        .ok_or("no value was found that fits its outputSchema")?;
     let mut result = said(value.to_string());
     if inferred.is_none() {
         result["structuredContent"] = value;

@@ -69,6 +69,15 @@ impl Stock {
             mistakes
                 .push(Mistake::new("these files have no tool, resource, prompt or answered call in them"));
         }
+        if stock.catalogue.given_names.len() > 1 {
+            let names = stock.catalogue.given_names.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            stock.remarks.push(Mistake::new(format!(
+                "the recordings are of {names}, and are served as one; `proxy --name` keeps servers apart"
+            )));
+        }
+        if paths.iter().all(|path| sort_of(path) == Sort::Stub) {
+            stock.catalogue.declare_all_it_can();
+        }
         if mistakes.is_empty() { Ok(stock) } else { Err(mistakes) }
     }
 

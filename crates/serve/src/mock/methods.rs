@@ -132,6 +132,11 @@ impl Conversation {
             (TOOL | PROMPT, ..) if !matches!(params["arguments"], Value::Object(_) | Value::Null) => {
                 failure(code::INVALID_PARAMS, "arguments is not an object")
             }
+            (TOOL | RESOURCE | PROMPT, ..)
+                if params.get("inputResponses").is_some_and(|given| !are_answers(given)) =>
+            {
+                failure(code::INVALID_PARAMS, "inputResponses is not an object of results")
+            }
             (COMPLETION, ..) if !catalogue.offers("completions") => {
                 failure(code::METHOD_NOT_FOUND, "Method not found")
             }
@@ -170,4 +175,8 @@ impl Conversation {
 
 pub(super) fn rank(level: &Value) -> Option<usize> {
     LOG_LEVELS.iter().position(|name| level == name)
+}
+
+fn are_answers(given: &Value) -> bool {
+    given.as_object().is_some_and(|answers| answers.values().all(Value::is_object))
 }

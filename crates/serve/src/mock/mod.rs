@@ -15,7 +15,7 @@ mod stub_file;
 mod tape;
 mod uri_template;
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use seatrial_client::{Limits, Server};
@@ -72,6 +72,8 @@ pub struct Mock {
     real: Option<Real>,
     limits: Limits,
     info: Value,
+    /// The takes that have been played of tools that may write.
+    writes: Mutex<BTreeSet<usize>>,
     unmatched: Mutex<Unmatched>,
 }
 
@@ -96,8 +98,8 @@ impl Stock {
     }
 
     fn shows(&self, item: &Listed) -> bool {
-        let has_played = |take: usize| self.takes[take].was_played.load(Relaxed);
-        item.from.is_none_or(has_played) && !item.until.is_some_and(has_played)
+        let latest = item.changes.iter().rfind(|(take, _)| self.takes[*take].was_played.load(Relaxed));
+        latest.map_or(!item.comes_later, |(_, is_there)| *is_there)
     }
 }
 
@@ -111,7 +113,16 @@ impl Mock {
         let mut info = json!({"name": stock.name.as_deref().unwrap_or("seatrial-mock"), "version": "0.0.0"});
         stock.catalogue.info.iter().for_each(|(key, value)| info[key] = value.clone());
         let Manner { revision, generates, limits, .. } = manner;
-        Ok(Self { stock, revision, generates, real, limits, info, unmatched: Mutex::default() })
+        Ok(Self {
+            stock,
+            revision,
+            generates,
+            real,
+            limits,
+            info,
+            writes: Mutex::default(),
+            unmatched: Mutex::default(),
+        })
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -76,6 +76,13 @@ impl Conversation {
 
     async fn replay(&self, asking: &Asking<'_>, call: &Call, group: &Group) -> Played {
         let (takes, params) = (&self.mock.stock.takes, asking.request.params());
+        let is_reading = call.method != TOOL || self.mock.stock.is_read_only(&call.name);
+        let stale_before = group
+            .takes
+            .last()
+            .filter(|_| is_reading)
+            .and_then(|last| self.mock.writes.lock().range(..last).next_back().copied())
+            .unwrap_or(0);
         let (mut place, mut answers) = match params.get("requestState").map(|state| Place::of(state, group)) {
             Some(None) => {
                 return (failure(code::INVALID_PARAMS, "This requestState is not of this call"), None);
@@ -83,7 +90,11 @@ impl Conversation {
             Some(Some(place)) => {
                 (place, Some(params["inputResponses"].as_object().cloned().unwrap_or_default()))
             }
-            None => (Place { take: group.next(takes, &asking.capabilities), rounds: 0 }, None),
+            // The recorded server may have given no state, so a client can answer before it is asked.
+            None => (
+                Place { take: group.next(takes, &asking.capabilities, stale_before), rounds: 0 },
+                params["inputResponses"].as_object().cloned(),
+            ),
         };
         loop {
             let take = &takes[place.take];
@@ -97,6 +108,7 @@ impl Conversation {
                 None => self.perform(asking, take, from).await,
             };
             let Some(questions) = questions else {
+                self.mock.writes.lock().extend((!is_reading).then_some(place.take));
                 self.note_played(asking, place.take).await;
                 return (take.outcome(), None);
             };
@@ -183,7 +195,7 @@ impl Conversation {
                 .into_iter()
                 .filter(|kind| kind.capability() == capability)
                 .flat_map(|kind| catalogue.items(kind));
-            if !items.any(|item| [item.from, item.until].contains(&Some(take))) {
+            if !items.any(|item| item.changes.iter().any(|(cause, _)| *cause == take)) {
                 continue;
             }
             let method = format!("notifications/{capability}/list_changed");

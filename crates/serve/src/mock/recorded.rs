@@ -176,15 +176,16 @@ impl Connection {
             let is_new = stock.catalogue.get(kind, name).is_none();
             let listed = stock.catalogue.entry(kind, name);
             listed.definition = item.clone();
-            listed.from = listed.from.or(earlier.filter(|_| is_new).and(self.last_write));
+            let came = self.last_write.filter(|_| earlier.is_some_and(|(names, _)| !names.contains(name)));
+            listed.comes_later |= is_new && came.is_some();
+            listed.changes.extend(came.map(|take| (take, true)));
             listing.pages.insert(name.to_owned());
         }
         if result["nextCursor"].is_string() {
             return;
         }
         for gone in earlier.iter().flat_map(|(names, _)| names.difference(&listing.pages)) {
-            let listed = stock.catalogue.entry(kind, gone);
-            listed.until = listed.until.or(self.last_write);
+            stock.catalogue.entry(kind, gone).changes.extend(self.last_write.map(|take| (take, false)));
         }
         listing.whole = Some((std::mem::take(&mut listing.pages), self.last_write));
     }

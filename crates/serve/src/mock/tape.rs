@@ -110,7 +110,9 @@ pub(super) struct Group {
 
 impl Group {
     /// The last one repeats. Those that would ask what the client cannot answer are passed over, if any other is there.
-    pub fn next(&self, takes: &[Take], capabilities: &Value) -> usize {
+    /// So are those from before the take `stale_before`.
+    pub fn next(&self, takes: &[Take], capabilities: &Value, stale_before: usize) -> usize {
+        self.played.fetch_max(self.takes.iter().position(|take| *take >= stale_before).unwrap_or(0), Relaxed);
         let turn = self.played.fetch_add(1, Relaxed).min(self.takes.len() - 1);
         let (earlier, later) = self.takes.split_at(turn);
         *later

@@ -40,7 +40,7 @@ fn without_url_passwords(text: Cow<'_, str>) -> Cow<'_, str> {
     hiding(text, spans)
 }
 
-/// `?api_key=…` in a URL, and `;Password=…` in a connection string.
+/// `?api_key=…` in a URL, `;Password=…` in a connection string, and `--password=…` or `API_KEY=…` in a command.
 fn without_settings(text: Cow<'_, str>) -> Cow<'_, str> {
     let (mut spans, mut scanned) = (Vec::new(), 0);
     for at in memchr::memchr_iter(b'=', text.as_bytes()) {
@@ -48,15 +48,22 @@ fn without_settings(text: Cow<'_, str>) -> Cow<'_, str> {
         let start = at - text.as_bytes()[..at].iter().rev().take(64).take_while(is_in_name).count();
         let (name, before) = (&text[start..at], text[..start].trim_end_matches(' ').chars().next_back());
         let is_password = ["password", "pwd"].iter().any(|word| name.eq_ignore_ascii_case(word));
+        let is_flag_or_variable =
+            name.starts_with("--") || name.contains('_') && name == name.to_ascii_uppercase();
         let is_secret = match before {
             _ if at < scanned => false,
+            _ if is_flag_or_variable => {
+                sounds_secret(name) && !is_cursor(name) && !name.ends_with("-key") || is_secret_key(name)
+            }
             Some('?' | '&') => sounds_secret(name) && name != "key" && !is_cursor(name),
             Some(';') => is_password || is_secret_key(name),
             _ => is_password,
         };
         if is_secret {
             scanned = at + 1 + run_at(&text, at + 1, "&;#)").len();
-            let is_in_list = matches!(before, Some('?' | '&' | ';')) || text[scanned..].starts_with(';');
+            let is_in_list = is_flag_or_variable
+                || matches!(before, Some('?' | '&' | ';'))
+                || text[scanned..].starts_with(';');
             spans.extend(is_in_list.then_some(at + 1..scanned));
         }
     }

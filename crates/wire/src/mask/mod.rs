@@ -48,10 +48,13 @@ impl Mask {
     pub fn learn(&self, secret: &str) {
         let Ok(mut learned) = self.learned.write() else { return };
         for spelling in spellings(secret).into_iter().filter(|_| secret.len() >= SHORTEST_SECRET) {
-            if learned.len() < MAX_LEARNED && !learned.contains(&spelling) {
+            if !learned.contains(&spelling) {
                 learned.push(spelling);
             }
         }
+        // A secret is learned again whenever it is used, so the oldest are the ones that are not.
+        let excess = learned.len().saturating_sub(MAX_LEARNED);
+        learned.drain(..excess);
     }
 
     /// Learns what is secret in a variable, a header or a flag.
@@ -120,7 +123,7 @@ impl Mask {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
             Value::Object(members) => members.iter().for_each(|(key, member)| match member {
-                Value::String(secret) if is_secret_key(key) => self.add(secret),
+                Value::String(secret) if is_secret_member(key, secret) => self.add(secret),
                 other => self.add_json(other),
             }),
             _ => {}
@@ -177,7 +180,9 @@ impl Mask {
             Value::String(text) => self.changes(text),
             Value::Array(items) => items.iter().any(|item| self.finds_secret(item)),
             Value::Object(members) => members.iter().any(|(key, member)| {
-                member.is_string() && is_secret_key(key) || self.changes(key) || self.finds_secret(member)
+                member.as_str().is_some_and(|text| is_secret_member(key, text))
+                    || self.changes(key)
+                    || self.finds_secret(member)
             }),
             _ => false,
         }
@@ -189,7 +194,7 @@ impl Mask {
             Value::Array(items) => items.iter().map(|item| self.masked_copy(item)).collect(),
             Value::Object(members) => {
                 let masked = members.iter().map(|(key, member)| {
-                    let hidden = member.is_string() && is_secret_key(key);
+                    let hidden = member.as_str().is_some_and(|text| is_secret_member(key, text));
                     (self.text(key), if hidden { MASKED.into() } else { self.masked_copy(member) })
                 });
                 masked.collect()
@@ -250,6 +255,11 @@ pub fn sounds_secret(name: &str) -> bool {
         && (matches!(words[..], [_, .., "pwd"])
             || matches!(words.last(), Some(&("key" | "auth" | "pass" | "pat" | "sig")))
             || words.iter().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending))))
+}
+
+/// A short `token` is a coin, a word or a symbol.
+fn is_secret_member(key: &str, value: &str) -> bool {
+    is_secret_key(key) && (value.len() >= SHORTEST_SECRET || !key.eq_ignore_ascii_case("token"))
 }
 
 /// Stricter than [`sounds_secret`], because messages are full of `progressToken`, `pageToken` and `key`.

@@ -106,11 +106,13 @@ fn secrets_that_were_never_given_are_known_in_urls_and_connection_strings() {
             r#"{"u":"https://x.test/a?q=1&api_key=***&b=2"}"#,
         ),
         ("Server=db; Password=abc;User=é", "Server=db; Password=***;User=é"),
+        ("GITHUB_TOKEN=abc mysql --password=def --user=g", "GITHUB_TOKEN=*** mysql --password=*** --user=g"),
         ("Pwd=abc;Server=db", "Pwd=***;Server=db"),
     ] {
         assert_eq!(mask.text(said), shown);
         assert_eq!(mask.json(&json!(shown)), None);
     }
+    assert_eq!(mask.json(&json!({"token": "ETH"})), None);
     for innocent in [
         "http://a:80/b@c",
         "ssh://git@host:22",

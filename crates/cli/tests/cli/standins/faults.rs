@@ -235,3 +235,21 @@ fn a_fault_that_is_written_wrong_starts_nothing() {
     }
     assert!(sandbox.journal.pids().is_empty());
 }
+
+#[test]
+fn a_late_reply_that_the_client_did_not_wait_for_was_not_taken() {
+    let sandbox = Sandbox::new();
+    let site = Site::start("proxy --format json --fault latency,delay=1h", &sandbox.stdio(json!({})));
+    let session = site.open_session();
+    let [left, _waiting] = [1, 2].map(|id| {
+        let socket =
+            site.send("POST /mcp", &[("Mcp-Session-Id", &session)], &echo(id, &id.to_string()).to_string());
+        eventually("it arrives", || sandbox.journal.received("tools/call").len() == id as usize);
+        socket
+    });
+    drop(left);
+    site.in_session(&session, &request(3, "ping"));
+    let report = site.stop().json();
+    assert_eq!(report["faults"][0]["outcome"], "cancelled");
+    assert_ne!(report["faults"][1]["outcome"], "carried-on");
+}

@@ -154,3 +154,30 @@ fn web_pages_are_kept_out_and_bad_requests_are_told_why() {
     let port = site.address.rsplit(':').next().unwrap();
     Sandbox::new().run(&format!("proxy --listen {port} -- cat"), &[]).exits(2).says("cannot listen on");
 }
+
+#[test]
+fn the_log_of_a_client_that_has_left_reaches_no_other() {
+    let sandbox = Sandbox::new();
+    let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error", "data": "private"}});
+    let site = Site::start("proxy", &sandbox.stdio(json!({"on": {"tools/call": [{"when": ["first", ["silent"]]}, {"when": ["second", [{"send": log}]]}]}})));
+    let asking = |message| {
+        let mut request = stateless(echo(1, message));
+        request["params"]["_meta"]["io.modelcontextprotocol/logLevel"] = "info".into();
+        site.post(&request)
+    };
+    let first = asking("first");
+    eventually("it arrives", || !sandbox.journal.received("tools/call").is_empty());
+    drop(first);
+    eventually("it is cancelled", || !sandbox.journal.received("notifications/cancelled").is_empty());
+    assert_eq!(text_of(&Response::read(asking("second")).next()), "second");
+}
+
+#[test]
+fn any_credential_of_the_client_goes_on_and_is_masked() {
+    let (sandbox, client) = (Sandbox::new(), Sandbox::new());
+    let site = Site::start("proxy --record r.jsonl", &sandbox.remote(json!({})));
+    client.run("call echo message=hunter2-secret -H X-API-Key:hunter2-secret", &site.url("/sse")).exits(0);
+    assert!(sandbox.journal.entries("http").iter().all(|seen| seen.contains("hunter2-secret")));
+    eventually("it is recorded", || site.sandbox.read("r.jsonl").contains("\"text\""));
+    assert!(!site.sandbox.read("r.jsonl").contains("hunter2"));
+}

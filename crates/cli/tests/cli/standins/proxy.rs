@@ -207,3 +207,42 @@ fn what_was_sent_before_stdin_closed_is_still_answered() {
         assert_eq!(sandbox.finish(child).exits(0).says("\"one\"").says("\"two\"").out.lines().count(), 2);
     }
 }
+
+#[test]
+fn cancelled_calls_that_are_never_answered_use_up_nothing() {
+    let sandbox = Sandbox::new();
+    let script = json!({"on": {"tools/call": [{"when": ["stuck", [{"await": "never"}]]}]}});
+    let mut peer = Peer::open(&sandbox, "proxy --stop-timeout 100ms", &sandbox.http(script));
+    for id in 1..=300 {
+        peer.send(echo(id, "stuck"));
+        peer.send(
+            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
+        );
+    }
+    assert_eq!(text_of(&peer.ask(echo(1000, "a"))), "a");
+    assert_eq!(sandbox.journal.messages()[2]["method"], "tools/call", "a cancellation overtook its request");
+}
+
+#[test]
+fn a_question_during_initialize_gets_its_answer() {
+    let sandbox = Sandbox::new();
+    let script = json!({"stream": true, "on": {"initialize": [{"ask": {"jsonrpc": "2.0", "id": "p", "method": "ping"}}]}});
+    let mut peer = Peer::start(&sandbox, "proxy", &sandbox.http(script));
+    assert_eq!(peer.ask(super::initialize("2025-11-25"))["method"], "ping");
+    assert_eq!(peer.ask(json!({"jsonrpc": "2.0", "id": "p", "result": {}}))["id"], 0);
+}
+
+#[test]
+fn an_exit_is_a_crash_while_any_call_is_open_but_not_after_the_client_s_garbage() {
+    let sandbox = Sandbox::new();
+    let script = json!({"on_garbage": [{"exit": 1}], "on": {"tools/call": ["silent"], "ping": ["reply", {"exit": 0}]}});
+    let mut peer = Peer::open(&sandbox, "proxy", &sandbox.stdio(script.clone()));
+    peer.send(echo(1, "a"));
+    peer.ask(request(2, "ping"));
+    assert_eq!(peer.line(), None);
+    peer.leave().exits(1).says("while tools/call was pending");
+    let mut peer = Peer::open(&sandbox, "proxy", &sandbox.stdio(script));
+    peer.write(b"{oops\n");
+    assert_eq!(peer.line(), None);
+    peer.leave().exits(0).says("after the client sent a line that is no message");
+}

@@ -54,6 +54,13 @@ fn a_form_that_is_answered_otherwise_is_unmatched() {
     }
     let mut peer = Peer::start(&sandbox, "mock r.jsonl", &[]);
     assert_eq!(peer.ask(super::stateless(call(1, "greet", json!({}))))["error"]["code"], -32021);
+    let mut unasked = super::stateless(call(2, "greet", json!({})));
+    let recorded = lines_of(&sandbox, "r.jsonl")
+        .into_iter()
+        .rfind(|line| line["message"]["params"]["inputResponses"].is_object());
+    unasked["params"]["inputResponses"] = recorded.unwrap()["message"]["params"]["inputResponses"].take();
+    unasked["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
+    assert_eq!(text_of(&peer.ask(unasked)), "hello Ada");
 }
 
 #[test]
@@ -195,4 +202,36 @@ fn files_that_cannot_be_served_are_named_with_the_cause() {
         sandbox.run(&format!("mock {line}"), &[]).exits(2).says(cause);
     }
     sandbox.run("mock two.jsonl --name users", &[]).exits(0);
+}
+
+#[test]
+fn a_read_after_a_write_skips_what_was_read_before_it() {
+    let sandbox = Sandbox::new();
+    let tools = |names: &[&str]| {
+        (
+            request(9, "tools/list"),
+            json!({"tools": names.iter().map(|name| json!({"name": name, "annotations": {"readOnlyHint": *name == "read"}})).collect::<Value>()}),
+        )
+    };
+    let (read, write) = (call(1, "read", json!({})), |n: u64| call(2, "write", json!({"n": n})));
+    let exchanges = [
+        tools(&["read"]),
+        (read.clone(), said("before")),
+        (write(1), said("")),
+        (read.clone(), said("after")),
+        tools(&["read", "extra"]),
+        (write(2), said("")),
+        tools(&["read"]),
+        (write(3), said("")),
+        tools(&["read", "extra"]),
+        (echo(3, "***urgent***"), said("sent")),
+    ];
+    sandbox.write("r.jsonl", recording(&exchanges));
+    let mut peer = Peer::open(&sandbox, "mock r.jsonl", &[]);
+    let has_extra = [1, 2, 3].map(|n| {
+        peer.ask(write(n));
+        peer.ask(request(4, "tools/list")).to_string().contains("extra")
+    });
+    assert_eq!((has_extra, text_of(&peer.ask(read))), ([true, false, true], "after"));
+    assert_eq!(peer.ask(echo(5, "not urgent at all"))["result"]["isError"], true);
 }
