@@ -99,7 +99,7 @@ impl Protocol {
     }
 
     /// The first session to open.
-    pub(crate) fn first(self) -> seatrial_client::Wanted {
+    pub fn first(self) -> seatrial_client::Wanted {
         match self {
             Self::Only(revision) => seatrial_client::Wanted::Exactly(revision),
             _ => seatrial_client::Wanted::Newest,

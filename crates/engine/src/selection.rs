@@ -243,7 +243,7 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>, mask: &Mask)
     words.into_iter().map(|word| shell_word(&mask.text(word.as_ref()))).collect::<Vec<_>>().join(" ")
 }
 
-pub(crate) fn shell_word(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:@=,+%".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

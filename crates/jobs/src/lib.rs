@@ -1,3 +1,4 @@
 //! Internal to seatrial: the jobs that build on the engine. They emit events and never print.
 
 pub mod faults;
+pub mod fuzz;

@@ -7,6 +7,7 @@ mod event;
 pub mod explain;
 mod failure_text;
 mod faults;
+mod fuzz_text;
 mod github;
 mod junit;
 mod markdown;

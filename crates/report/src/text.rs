@@ -25,6 +25,9 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
     if report.is_of_contracts() {
         return crate::changelog::render(report, options);
     }
+    if report.command == "fuzz" {
+        return crate::fuzz_text::render(report, options);
+    }
     let mut blocks = Vec::new();
     for server in &report.servers {
         blocks.push(heading(server));
@@ -184,7 +187,8 @@ pub(crate) fn closing_line(report: &Report, options: TextOptions) -> String {
     let unlisted = (is_unexplained && report.servers.iter().any(ServerSummary::failed_every_list))
         .then_some("every list failed");
     let stopped = report.stopped.as_deref().or(unlisted).map(|why| format!("; {why}")).unwrap_or_default();
-    let traffic = crate::faults::traffic(report).unwrap_or_default();
+    let traffic =
+        crate::faults::traffic(report).or_else(|| crate::fuzz_text::totals(report)).unwrap_or_default();
     format!(
         "{verdict}: {} in {}{servers}{traffic}{stopped}",
         totals.join(", "),

@@ -67,15 +67,22 @@ impl Validator {
         Ok(Self { compiled: Arc::new(compiled), weight })
     }
 
-    pub fn first_violation(&self, value: &Value) -> Result<Option<Violation>, Unusable> {
+    fn cost_of(&self, value: &Value) -> usize {
+        self.weight.saturating_mul(schema::count_values(value))
+    }
+
+    pub fn accepts(&self, value: &Value) -> Result<bool, Unusable> {
         let compiled = self.compiled.clone();
-        let cost = self.weight.saturating_mul(schema::count_values(value));
+        bounded(self.cost_of(value), value, move |value| compiled.is_valid(value))
+    }
+
+    pub fn first_violation(&self, value: &Value) -> Result<Option<Violation>, Unusable> {
         // Asking why takes memory, which work that is left behind must not, so it waits for the plain answer.
-        if bounded(cost, value, move |value| compiled.is_valid(value))? {
+        if self.accepts(value)? {
             return Ok(None);
         }
         let compiled = self.compiled.clone();
-        bounded(cost, value, move |value| {
+        bounded(self.cost_of(value), value, move |value| {
             let Err(error) = compiled.validate(value) else { return Ok(None) };
             match error.kind() {
                 ValidationErrorKind::BacktrackLimitExceeded { .. } => Err(Unusable::TooCostly),

@@ -1,6 +1,10 @@
 //! The options of every command that talks to a server.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    hash::{BuildHasher, RandomState},
+    path::PathBuf,
+    time::Duration,
+};
 
 use clap::{Args, ValueEnum};
 use seatrial_engine::{
@@ -176,6 +180,11 @@ impl Common {
         {
             self.url = Some(words.remove(at));
         }
+    }
+
+    /// Where none was given, it is one that is short enough to type again.
+    pub fn settle_seed(&mut self) -> u64 {
+        *self.seed.get_or_insert_with(|| RandomState::new().hash_one(()) % 1_000_000 + 1)
     }
 
     pub fn selection(&self) -> Result<Selection, Mistake> {

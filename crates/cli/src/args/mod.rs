@@ -3,6 +3,7 @@
 mod check;
 mod common;
 mod contracts;
+mod fuzz;
 mod standins;
 mod suites;
 
@@ -18,6 +19,7 @@ pub use self::{
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
+    fuzz::Fuzz,
     standins::{Mock, Proxy, StandIn},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
@@ -85,6 +87,9 @@ pub enum Command {
     /// Run the tests in *.trial.yaml suites
     #[command(after_help = TEST_HELP)]
     Test(Test),
+    /// Call tools with generated arguments, and shrink each failure to a test. By default only read-only tools
+    #[command(after_help = fuzz::FUZZ_HELP)]
+    Fuzz(Fuzz),
     /// Write down what servers offer, in seatrial.lock
     #[command(after_help = contracts::LOCK_HELP)]
     Lock(Lock),

@@ -150,7 +150,7 @@ fn write_files(
 }
 
 /// A server that is written into a suite starts in the suite's folder, unless it is told the way back.
-fn folder_from(suite: &Path, given: Option<Setting>) -> Option<Setting> {
+pub(super) fn folder_from(suite: &Path, given: Option<Setting>) -> Option<Setting> {
     let suite = tidied(suite);
     let folders = || suite.parent().into_iter().flat_map(Path::components);
     let is_below = folders().all(|part| matches!(part, Component::Normal(_)));

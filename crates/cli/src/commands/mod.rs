@@ -5,6 +5,7 @@ mod contracts;
 mod errand;
 mod explain;
 mod fetch;
+mod fuzz;
 mod init;
 mod list;
 mod merge;
@@ -31,6 +32,7 @@ pub async fn run(command: Command, console: Console) -> Exit {
     let ran = match command {
         Command::Check(args) => check::run(args, &console).await,
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
+        Command::Fuzz(args) => Box::pin(fuzz::run(args, &console)).await,
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
         Command::Proxy(args) => Box::pin(standins::proxy(args, &console)).await,

@@ -1,11 +1,6 @@
 //! `seatrial proxy` and `seatrial mock`
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    io::IsTerminal,
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{io::IsTerminal, path::PathBuf, sync::Arc};
 
 use seatrial_client::{Client, Limits, process::Supervision};
 use seatrial_engine::{
@@ -136,8 +131,7 @@ impl StandIn {
             );
         }
         self.common.record = self.common.record.map(|path| file_for_run(&path, name)).transpose()?;
-        // Short enough to type again.
-        let seed = *self.common.seed.get_or_insert_with(|| RandomState::new().hash_one(()) % 1_000_000);
+        let seed = self.common.settle_seed();
         let context = Context::begin_with(self.common, console, config, &inputs, mask, true)?;
         if !self.faults.is_empty() {
             console.note(&format!("injecting faults with --seed {seed}"));

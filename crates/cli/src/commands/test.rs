@@ -1,9 +1,6 @@
 //! `seatrial test`
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use seatrial_engine::{
     config::{Config, Environment, Setting},
@@ -33,8 +30,8 @@ pub async fn run(mut args: Test, console: &Console) -> Ran {
     if let Some(url) = args.against.take_if(|name| name.contains("://")) {
         args.common.take_url(&mut vec![url], 0);
     }
-    if args.shuffle && args.common.seed.is_none() {
-        args.common.seed = Some(RandomState::new().hash_one(0) % 1_000_000 + 1);
+    if args.shuffle {
+        args.common.settle_seed();
     }
     if args.watch {
         return super::test_watch::run(&args, console).await;

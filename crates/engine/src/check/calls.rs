@@ -26,6 +26,7 @@ use wildmatch::WildMatch;
 
 use super::steps::{Done, Step, Taken};
 use crate::{
+    diagnosis::{hidden_fault, output_title},
     files::Mistake,
     suite::{json_of, text_of},
 };
@@ -33,14 +34,6 @@ use crate::{
 const MOST_CALLED: usize = 500;
 /// Stands for `--read-only-tools` among the globs that have matched.
 const READ_ONLY: &str = "";
-/// How official SDKs begin the error that they send in place of a result which does not fit its outputSchema.
-const HIDDEN_MISFITS: [&str; 4] = [
-    "Output validation error",
-    "Invalid structured content",
-    "has an output schema but no structured content",
-    "outputSchema defined but no structured output",
-];
-const HIDDEN_MALFORMED: &str = "Invalid tools/call result";
 
 #[derive(Clone, Debug, Default)]
 pub struct Calls {
@@ -79,9 +72,7 @@ impl Calls {
                 input_schema,
                 task_support: tool["execution"]["taskSupport"].clone(),
                 asked_for_input: false,
-                output_title: tool["outputSchema"]
-                    .is_object()
-                    .then(|| tool["outputSchema"]["title"].as_str().unwrap_or_default().to_owned()),
+                output_title: output_title(tool).map(str::to_owned),
             });
         }
         matched.extend(reasons);
@@ -156,29 +147,8 @@ impl Call {
             );
             finding.about(&self.name).showing(line)
         };
-        // Python's own check names the model that it made of the return type.
-        let names_model = |title: &String| {
-            !title.is_empty()
-                && said.contains("validation error")
-                && said.contains(&format!(" for {title}\n"))
-        };
-        if self
-            .output_title
-            .as_ref()
-            .is_some_and(|title| names_model(title) || HIDDEN_MISFITS.iter().any(|sign| said.contains(sign)))
-        {
-            return vec![shown(
-                rule::STRUCTURED_VALID
-                    .finding("the server's SDK says that a result does not fit the tool's outputSchema")
-                    .distinct(),
-            )];
-        }
-        if said.contains(HIDDEN_MALFORMED) {
-            return vec![shown(
-                rule::CALL_RESULT_SHAPE
-                    .finding("the server's SDK says that a tool's result is malformed")
-                    .distinct(),
-            )];
+        if let Some((finding, _)) = hidden_fault(self.output_title.as_deref(), said) {
+            return vec![shown(finding)];
         }
         let is_absent = |mark: &MarkedArgument| {
             mark.path.iter().fold(&self.arguments, |value, key| &value[key]).is_null()

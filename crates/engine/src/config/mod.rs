@@ -30,6 +30,8 @@ pub struct Config {
     pub path: Option<PathBuf>,
     pub servers: Vec<Configured>,
     pub policy: Policy,
+    /// For `fuzz` to try, by `ARGUMENT` or `TOOL:ARGUMENT`.
+    pub fuzz_values: Vec<(String, serde_json::Value)>,
     /// Worth saying, but no reason to stop.
     pub remarks: Vec<Mistake>,
 }
@@ -94,12 +96,31 @@ impl Config {
             }
             _ => {}
         }
+        mistakes.extend(
+            root.get("fuzz").filter(|_| !is_hosts).and_then(|fuzz| config.add_fuzz(source, fuzz).err()),
+        );
         if mistakes.is_empty() { Ok(config) } else { Err(mistakes) }
     }
 
     fn add_server(&mut self, file: &fields::File<'_>, entry: &Entry) {
         self.servers.retain(|earlier| earlier.name != entry.key);
         self.servers.push(fields::read_server(file, entry));
+    }
+
+    fn add_fuzz(&mut self, source: &Source, fuzz: &Node) -> Result<(), Mistake> {
+        let usage = "`fuzz` has `values`, a map from an argument's name to a value or a list of them";
+        if let Some(unknown) = fuzz.entries().iter().find(|entry| entry.key != "values") {
+            return Err(source.mistake(unknown.line, format!("unknown key `{}`; {usage}", unknown.key)));
+        }
+        let values = fuzz.get("values").unwrap_or(fuzz);
+        if !matches!(values.kind, Kind::Map(_) | Kind::Null) {
+            return Err(source.mistake(values.line, usage));
+        }
+        for entry in values.entries() {
+            self.fuzz_values
+                .extend(entry.value.one_or_more().iter().map(|value| (entry.key.clone(), value.to_value())));
+        }
+        Ok(())
     }
 
     fn add_rule(&mut self, source: &Source, rule: &Entry) -> Result<(), Mistake> {
@@ -135,12 +156,12 @@ pub(crate) fn read_inline(source: &Source, server: &Entry) -> Result<Definition,
 fn unknown_keys(source: &Source, root: &Node) -> Vec<Mistake> {
     // `x-` keys hold anchors, as in Compose files.
     let is_known = |key: &str| {
-        key == "rules" || key == "$schema" || key.starts_with("x-") || SECTION_KEYS.contains(&key)
+        matches!(key, "rules" | "fuzz" | "$schema") || key.starts_with("x-") || SECTION_KEYS.contains(&key)
     };
     let unknown = root.entries().iter().filter(|entry| !is_known(&entry.key));
     let mistakes = unknown.map(|entry| {
-        let near = Some(suggestion(&entry.key, ["servers", "rules"])).filter(|near| !near.is_empty());
-        let advice = near.unwrap_or_else(|| "; a config has `servers` and `rules`".into());
+        let near = Some(suggestion(&entry.key, ["servers", "rules", "fuzz"])).filter(|near| !near.is_empty());
+        let advice = near.unwrap_or_else(|| "; a config has `servers`, `rules` and `fuzz`".into());
         source.mistake(entry.line, format!("unknown key `{}`{advice}", entry.key))
     });
     mistakes.collect()

@@ -1,14 +1,17 @@
 //! From a request that got no answer to the one finding that says why.
 
 mod connection;
+mod hidden;
 mod process;
 
 use seatrial_client::{Ending, Error, Failure, Reply};
 use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
 use seatrial_wire::{Transport, message::code, text};
 
-pub(crate) use self::process::{death, last_words};
-pub use self::process::{judge_ending, without_colour};
+pub use self::{
+    hidden::{hidden_fault, output_title},
+    process::{death, judge_ending, last_words, without_colour},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {

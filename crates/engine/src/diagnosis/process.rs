@@ -38,7 +38,7 @@ pub(super) fn not_started(why: &StartFailure) -> Finding {
 }
 
 /// `exited with exit code 1`
-pub(crate) fn death(ending: &Ending) -> String {
+pub fn death(ending: &Ending) -> String {
     match ending.process.as_ref().filter(|process| process.died).map(|process| process.exit) {
         Some(Some(exit)) => format!("ended with {exit}"),
         Some(None) => "ended".into(),
@@ -114,7 +114,7 @@ fn how_it_was_stopped(ending: &Ending) -> Option<String> {
 }
 
 /// The end of the server's log. Where a stack trace has pushed the error itself out of that, it comes first.
-pub(crate) fn last_words(ending: &Ending) -> Vec<String> {
+pub fn last_words(ending: &Ending) -> Vec<String> {
     let log = ending.process.as_ref().map_or("", |process| &process.log);
     let mut backwards = log.lines().rev().filter(|line| !line.trim().is_empty());
     let mut lines: Vec<_> = backwards.by_ref().take(LOG_LINES).collect();

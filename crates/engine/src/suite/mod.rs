@@ -1,5 +1,6 @@
 //! Suites: reading `*.trial.yaml`, planning what runs where, and running it.
 
+mod calls;
 mod model;
 mod plan;
 mod read;
@@ -9,7 +10,7 @@ mod upstream;
 
 use std::path::Path;
 
-pub(crate) use self::run::outcome::{json_of, text_of};
+pub use self::run::outcome::{json_of, text_of};
 pub use self::{
     model::Suite,
     plan::{Choice, Plan, Shard},

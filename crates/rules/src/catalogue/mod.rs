@@ -25,6 +25,7 @@ macro_rules! rules {
 
 mod contracts;
 mod features;
+mod fuzzing;
 mod messages;
 mod opening;
 mod portability;
@@ -36,8 +37,8 @@ mod talk;
 mod usability;
 
 pub use self::{
-    contracts::*, features::*, messages::*, opening::*, portability::*, probed::*, running::*, standins::*,
-    streams::*, talk::*, usability::*,
+    contracts::*, features::*, fuzzing::*, messages::*, opening::*, portability::*, probed::*, running::*,
+    standins::*, streams::*, talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -142,6 +143,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         usability::RULES,
         contracts::RULES,
         standins::RULES,
+        fuzzing::RULES,
     ]
     .into_iter()
     .flatten()

@@ -13,10 +13,10 @@ use crate::{canonical, types::Types};
 const MAX_REFERENCES: usize = 8;
 
 /// By their canonical text.
-pub(super) type Values<'a> = BTreeMap<String, &'a Value>;
+pub(crate) type Values<'a> = BTreeMap<String, &'a Value>;
 
 #[derive(Clone, Debug)]
-pub(super) struct Branch<'a> {
+pub(crate) struct Branch<'a> {
     pub types: Types,
     /// What `enum` and `const` leave.
     pub values: Option<Values<'a>>,
@@ -26,7 +26,7 @@ pub(super) struct Branch<'a> {
 }
 
 /// Enough of a branch to tell that no value fits both it and another.
-pub(super) struct Outline<'a> {
+pub(crate) struct Outline<'a> {
     types: Types,
     values: Option<Values<'a>>,
     /// The members that have fixed values, and whether each is required.

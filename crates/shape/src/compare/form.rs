@@ -12,11 +12,11 @@ const MAX_BRANCHES: usize = 1000;
 /// Of references and combinators that lead to one value. Only a cycle needs more.
 const MAX_NESTING: usize = 48;
 
-pub(super) type Part<'a> = &'a Map<String, Value>;
+pub(crate) type Part<'a> = &'a Map<String, Value>;
 
 /// The steps that are left for one pair of schemas.
 #[derive(Debug)]
-pub(super) struct Budget(pub usize);
+pub(crate) struct Budget(pub usize);
 
 impl Budget {
     /// `None` once it is used up.
@@ -27,7 +27,7 @@ impl Budget {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     pub root: &'a Value,
     /// Before 2019-09, whatever stands beside a `$ref` does not count.
     ignores_ref_siblings: bool,
@@ -35,7 +35,7 @@ pub(super) struct Document<'a> {
 
 /// A value is valid if it fits one of the branches.
 #[derive(Debug, Default)]
-pub(super) struct Form<'a> {
+pub(crate) struct Form<'a> {
     pub branches: Vec<Branch<'a>>,
     /// Every schema that went into it, for what they say to a reader.
     pub sources: Vec<Part<'a>>,

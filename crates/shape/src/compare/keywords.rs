@@ -14,7 +14,7 @@ pub(super) const OPAQUE_MAPS: [&str; 4] =
     ["patternProperties", "dependentSchemas", "dependentRequired", "dependencies"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// It says nothing of the value, or is followed to other schemas.
     Plumbing,
     /// For a reader.

@@ -1,8 +1,10 @@
 //! Bounds, steps, patterns and formats.
 
-use std::{cmp::Ordering, collections::BTreeSet};
-
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::RefCell,
+    cmp::Ordering,
+    collections::{BTreeSet, HashMap},
+};
 
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
@@ -77,12 +79,19 @@ impl Branch<'_> {
             .max_by(|a, b| a.strictness.partial_cmp(&b.strictness).unwrap_or(Ordering::Equal))
     }
 
-    fn steps(&self) -> Vec<f64> {
+    /// The least and the greatest value or size, each with whether it is exclusive.
+    pub(crate) fn range(&self, kind: Types) -> [Option<(f64, bool)>; 2] {
+        [End::Lower, End::Upper].map(|end| {
+            self.bound(kind, end).map(|Bound { strictness, .. }| (strictness.0 * end.sign(), strictness.1))
+        })
+    }
+
+    pub(crate) fn steps(&self) -> Vec<f64> {
         let given = self.all("multipleOf").filter_map(Value::as_f64);
         given.filter(|step| !(self.is_whole() && *step == 1.0)).collect()
     }
 
-    fn texts(&self, keyword: &'static str) -> BTreeSet<&str> {
+    pub(crate) fn texts(&self, keyword: &'static str) -> BTreeSet<&str> {
         self.all(keyword).filter_map(Value::as_str).collect()
     }
 

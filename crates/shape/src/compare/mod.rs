@@ -1,10 +1,10 @@
 //! How one schema differs from another. Nothing is called compatible unless that is proved.
 
 mod annotations;
-mod branch;
+pub(crate) mod branch;
 mod change;
 mod choices;
-mod form;
+pub(crate) mod form;
 mod keywords;
 mod limits;
 mod members;
@@ -139,7 +139,7 @@ impl<'a> Comparer<'a> {
 }
 
 /// A bare reference stands for its target, so that a recursive schema is known again at its first return.
-fn addresses(document: Document<'_>, schemas: &[&Value]) -> Vec<*const Value> {
+pub(crate) fn addresses(document: Document<'_>, schemas: &[&Value]) -> Vec<*const Value> {
     let address = |schema: &&Value| {
         let reference =
             schema["$ref"].as_str().filter(|_| schema.as_object().is_some_and(|only| only.len() == 1));
