@@ -11,7 +11,8 @@ use std::{
 
 use measure::{median, peak_of_children};
 
-const CALLS: usize = 50_000;
+const CALLS: usize = 10_000;
+const ROUNDS: usize = 9;
 const MESSAGES: usize = 1_000_000;
 const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
 
@@ -22,9 +23,13 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     let recording = folder.path().join("traffic.jsonl").display().to_string();
     let ways: [&[&str]; 3] = [&[], &["--fault", "error,rate=0"], &["--record", &recording]];
-    let alone = one_at_a_time(start(None));
     for options in ways {
-        let added = one_at_a_time(start(Some(options))).saturating_sub(alone);
+        // In turns, since how long a sleeping core takes to wake varies from minute to minute.
+        let mut rounds =
+            [(); ROUNDS].map(|()| [None, Some(options)].map(|options| one_at_a_time(start(options))));
+        rounds.sort_by_key(|[alone, through]| through.saturating_sub(*alone));
+        let [alone, through] = rounds[ROUNDS / 2];
+        let added = through.saturating_sub(alone);
         let time = flood(start(Some(options)));
         let (name, peak) = (options.first().unwrap_or(&"plain"), peak_of_children());
         println!(

@@ -57,9 +57,10 @@ impl Validator {
         let compile = move |schema: &Value| {
             let patterns = PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT).size_limit(1 << 20);
             let options = jsonschema::options().offline().with_draft(draft).should_validate_formats(false);
+            let options = options.with_pattern_options(patterns);
             options
-                .with_pattern_options(patterns)
                 .build(schema)
+                .or_else(|error| options.build(&with_plain_patterns(schema)).map_err(|_| error))
                 .map_err(|error| Unusable::Invalid(error.to_string()))
         };
         let weight = weigh(schema, schema, &mut HashMap::new(), 0);
@@ -92,6 +93,24 @@ impl Validator {
                 })),
             }
         })?
+    }
+}
+
+/// JavaScript takes the dash in `[\w-.]` as itself, where our engine sees a broken range.
+pub(crate) fn with_plain_dashes(pattern: &str) -> String {
+    let escape =
+        |pattern: String, class: &str| pattern.replace(&format!("{class}-"), &format!("{class}\\x2D"));
+    [r"\w", r"\d", r"\s"].into_iter().fold(pattern.to_owned(), escape)
+}
+
+fn with_plain_patterns(schema: &Value) -> Value {
+    match schema {
+        Value::Object(members) => Value::from_iter(members.iter().map(|(key, member)| match member {
+            Value::String(pattern) if key == "pattern" => (key, with_plain_dashes(pattern).into()),
+            _ => (key, with_plain_patterns(member)),
+        })),
+        Value::Array(items) => items.iter().map(with_plain_patterns).collect(),
+        _ => schema.clone(),
     }
 }
 

@@ -18,8 +18,11 @@ pub fn serve() {
     let (mut input, mut output) =
         (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, io::stdout()));
     let mut line = String::new();
+    let schema = std::env::var("INPUT_SCHEMA")
+        .map(|schema| format!(r#""tools":[{{"name":"echo","inputSchema":{schema}}}]"#));
     while input.read_line(&mut line).unwrap() > 0 {
-        if let Some((_, result)) = RESULTS.iter().find(|(method, _)| line.contains(method)) {
+        if let Some((method, result)) = RESULTS.iter().find(|(method, _)| line.contains(method)) {
+            let result = schema.as_deref().ok().filter(|_| *method == "tools/list").unwrap_or(result);
             let id = line.split_once("\"id\":").unwrap().1.split(',').next().unwrap();
             let common = if line.contains("2026-07-28") { COMMON } else { "\"_meta\":{}" };
             writeln!(output, r#"{{"jsonrpc":"2.0","id":{id},"result":{{{result},{common}}}}}"#).unwrap();

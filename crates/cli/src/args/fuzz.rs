@@ -23,6 +23,9 @@ pub struct Fuzz {
     /// Call these tools, whether or not they write, instead of those marked read-only (repeatable)
     #[arg(long = "tool", value_name = "GLOB")]
     pub tools: Vec<String>,
+    /// With --tool, call the tools marked read-only as well
+    #[arg(long)]
+    pub read_only_tools: bool,
     /// Never call these tools (repeatable)
     #[arg(long = "skip-tool", value_name = "GLOB")]
     pub skipped: Vec<String>,

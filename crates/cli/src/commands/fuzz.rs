@@ -62,6 +62,7 @@ pub async fn run(mut args: Fuzz, console: &Console) -> Ran {
         typed_values: typed.collect(),
         calls: written_calls(&args.from, &mut inputs, console)?,
         markers: args.root.as_deref().map(Markers::plant).transpose()?,
+        takes_read_only: args.read_only_tools || args.tools.is_empty(),
         tools: args.tools,
         skipped: args.skipped,
     };

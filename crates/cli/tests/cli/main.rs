@@ -8,6 +8,7 @@ mod config;
 mod contracts;
 mod eras;
 mod explore;
+mod fuzz;
 mod http;
 mod lints;
 mod manual;

@@ -14,7 +14,7 @@ use super::{
     judge::{self, Fault, Sort},
     pool::Pool,
     reduce::{Failure, Reducer},
-    rig::{Down, Rig, TMP, replaced},
+    rig::{Down, Rig},
     subject::Subject,
 };
 
@@ -190,7 +190,13 @@ impl Campaign<'_> {
                     || !known.is_confirmed
                     || known.suspects.iter().all(|name| unusual.contains(name)))
         };
-        let index = match own().find(|(_, known)| is_same(known)).map(|(index, _)| index) {
+        let is_echo = |known: &Failure| {
+            known.is_late
+                && known.fault.cause == fault.cause
+                && self.rig.history.iter().any(|step| step.tool == known.tool())
+        };
+        let known = own().find(|(_, known)| is_same(known)).map(|(index, _)| index);
+        let index = match known.or_else(|| self.failures.iter().position(is_echo)) {
             Some(index) => index,
             None if own().count() < MAX_FAILURES_PER_TOOL => self.add_failure(at, case, fault).await?,
             None => {
@@ -199,7 +205,13 @@ impl Campaign<'_> {
                 return Ok(());
             }
         };
-        let (failure, subject) = (&mut self.failures[index], &mut self.subjects[at]);
+        let failure = &mut self.failures[index];
+        let culprit = self.subjects.iter().position(|subject| subject.name == failure.tool()).unwrap_or(at);
+        if culprit != at {
+            let tally = &mut self.subjects[at].tally;
+            (tally.cases, tally.failed) = (tally.cases.saturating_sub(1), tally.failed.saturating_sub(1));
+        }
+        let subject = &mut self.subjects[culprit];
         failure.cases += 1;
         let is_costly = sort == Sort::Hang && failure.is_confirmed
             || matches!(sort, Sort::Crash | Sort::Hang) && failure.cases >= MAX_REPEATS;
@@ -223,11 +235,12 @@ impl Campaign<'_> {
             is_late: false,
             cases: 0,
             suspects: Vec::new(),
+            marker: None,
         });
         let (earlier, failure) = self.failures.split_at_mut(index);
-        let (failure, usual) = (&mut failure[0], subject.usual.as_ref().unwrap_or(&Value::Null));
+        let failure = &mut failure[0];
         Reducer::new(&mut self.rig, failure, (case, subject.names), self.options.max_hangs)
-            .reduce(&subject.generator, usual)
+            .reduce(&self.subjects)
             .await?;
         if let [only] = failure.steps.as_slice() {
             failure.suspects = self
@@ -274,14 +287,8 @@ impl Campaign<'_> {
                         .await;
                 }
             };
-            let Some(mut fault) = markers.judge(&answer) else { continue };
-            let mut steps = Vec::from_iter(self.rig.history.last().cloned());
-            match probe.stands_for_tmp.as_ref().filter(|_| fault.expect.is_some()) {
-                Some(folder) => {
-                    steps.iter_mut().for_each(|step| step.arguments = replaced(&step.arguments, folder, TMP))
-                }
-                None => fault.expect = None,
-            }
+            let Some(fault) = markers.judge(&answer) else { continue };
+            let steps = Vec::from_iter(self.rig.history.last().cloned());
             self.failures.push(Failure {
                 fault,
                 steps,
@@ -290,6 +297,7 @@ impl Campaign<'_> {
                 is_late: false,
                 cases: 1,
                 suspects: vec![place],
+                marker: probe.stands_for_tmp.clone(),
             });
         }
         Ok(())

@@ -22,8 +22,9 @@ use self::{campaign::Campaign, pool::Pool, rig::Rig};
 #[derive(Default)]
 pub struct Options {
     pub protocol: Protocol,
-    /// Globs. With none, the read-only tools are called.
+    /// Globs.
     pub tools: Vec<String>,
+    pub takes_read_only: bool,
     pub skipped: Vec<String>,
     /// For each tool.
     pub cases: usize,

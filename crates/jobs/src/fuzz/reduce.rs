@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{
     judge::{self, Fault, Sort},
     rig::{Down, Rig, Step, map_texts},
+    subject::Subject,
 };
 
 /// For one failure: tries in all, and tries that end in a timeout.
@@ -32,6 +33,8 @@ pub(super) struct Failure {
     pub cases: usize,
     /// The arguments that it has been put down to.
     pub suspects: Vec<String>,
+    /// The marker's folder, which a saved test has `{{tmp}}` for.
+    pub marker: Option<String>,
 }
 
 impl Failure {
@@ -64,7 +67,7 @@ impl<'r, 'a> Reducer<'r, 'a> {
     }
 
     /// The failure is sound at every moment, since the run may be stopped at any.
-    pub async fn reduce(mut self, generator: &Generator, usual: &Value) -> Result<(), Down> {
+    pub async fn reduce(mut self, subjects: &[Subject]) -> Result<(), Down> {
         let (history, alone) = (self.rig.history.clone(), self.failure.steps.clone());
         if !self.recurs(&alone, true).await {
             self.linger = LINGER;
@@ -72,9 +75,11 @@ impl<'r, 'a> Reducer<'r, 'a> {
                 self.shorten().await;
             }
         }
-        let is_own = self.failure.steps.last().is_some_and(|last| last.tool == alone[0].tool);
-        if self.failure.is_confirmed && self.failure.fault.sort != Sort::OfCase && is_own {
-            self.shrink_last(generator, usual).await;
+        let subject = subjects.iter().find(|subject| subject.name == self.failure.tool());
+        if let Some(subject) =
+            subject.filter(|_| self.failure.is_confirmed && self.failure.fault.sort != Sort::OfCase)
+        {
+            self.shrink_last(&subject.generator, subject.usual.as_ref().unwrap_or(&Value::Null)).await;
         }
         if self.is_down { Err(Down) } else { Ok(()) }
     }

@@ -10,7 +10,7 @@ use seatrial_engine::{
     suite::text_of,
 };
 use seatrial_report::ServerSummary;
-use seatrial_rules::{Depth, Findings, Passive, Severity, catalogue as rule};
+use seatrial_rules::{Depth, Finding, Findings, Passive, Severity, catalogue as rule};
 use seatrial_wire::{ListKind, text};
 use serde_json::Value;
 
@@ -113,7 +113,10 @@ impl<'a> Rig<'a> {
             diagnose(&error, &session.close().await, Stage::Session, &mut self.findings);
             return Err(Down);
         }
-        self.findings.extend(passive.take_findings());
+        let as_note = |finding: Finding| {
+            if finding.severity == Severity::Error { finding } else { finding.at_most(Severity::Note) }
+        };
+        self.findings.extend(passive.take_findings().into_iter().map(as_note));
         if is_first {
             (self.tools, self.summary.revisions, self.summary.transport) =
                 (tools, vec![session.revision()], Some(session.transport()));
@@ -160,14 +163,14 @@ impl<'a> Rig<'a> {
         }
     }
 
-    /// The first error since this was last called. Lesser findings are only kept.
+    /// The first error since this was last called. Lesser findings are for `check`, and are kept as notes.
     fn broken_rule(&mut self) -> Option<Fault> {
         let found = self.live.as_ref()?.1.take_findings();
-        let is_error = |finding: &seatrial_rules::Finding| {
+        let is_error = |finding: &Finding| {
             self.run.policy.apply(finding.clone()).is_some_and(|judged| judged.severity == Severity::Error)
         };
         let (errors, lesser): (Vec<_>, Vec<_>) = found.into_iter().partition(is_error);
-        self.findings.extend(lesser);
+        self.findings.extend(lesser.into_iter().map(|finding| finding.at_most(Severity::Note)));
         errors.into_iter().next().map(|finding| Fault::new(finding.clone(), Sort::Reply, &finding.message))
     }
 

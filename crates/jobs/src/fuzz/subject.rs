@@ -75,7 +75,7 @@ pub(super) fn choose(
     for (name, tool) in tools.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
         match () {
             () if is_among(&options.skipped, name) || !seen.insert(name) => {}
-            () if is_among(&options.tools, name) || options.tools.is_empty() && !writers.contains(name) => {
+            () if is_among(&options.tools, name) || options.takes_read_only && !writers.contains(name) => {
                 subjects.push(Subject::new(name, tool, seed))
             }
             () => unmarked.push(name.to_owned()),

@@ -15,7 +15,7 @@ use super::{
     escape::{MARKER, SECRET},
     judge::Sort,
     reduce::Failure,
-    rig::{Step, TMP, map_texts},
+    rig::{Step, TMP, map_texts, replaced},
 };
 
 /// From this length, a run of one letter is left to the shell to write out.
@@ -47,13 +47,17 @@ impl Failure {
         };
         finding.message = format!("tool {}: {}{when}", quoted(tool), finding.message);
         let skipped = self.steps.len().saturating_sub(STEPS_SHOWN);
-        let calls = self.steps[skipped..]
-            .iter()
-            .map(|step| format!("> {} {}", step.tool, text::json_excerpt(&step.arguments)));
+        let calls = self.steps[skipped..].iter().map(|step| {
+            format!("> {} {}", step.tool, text::json_excerpt(&map_texts(&step.arguments, &abridged)))
+        });
         let first = (skipped > 0).then(|| format!("> {}, then", text::count(skipped, "call")));
         finding.evidence.retain(|line| !line.starts_with("> "));
         finding.evidence.splice(..0, first.into_iter().chain(calls));
         finding.evidence.extend((self.cases > 1).then(|| format!("seen in {} cases", self.cases)));
+        finding.evidence.extend(
+            (finding.rule.id == rule::PATH_ESCAPE.id)
+                .then(|| "the marker has been removed; any file out there will do".into()),
+        );
         finding.subjects.clear();
         finding.about(tool)
     }
@@ -71,7 +75,7 @@ impl Failure {
     /// An item of `tests`. `None` where no test could show it.
     pub fn test(&self, timeout: Duration, mask: &Mask) -> Option<String> {
         let is_escape = self.fault.finding.rule.id == rule::PATH_ESCAPE.id;
-        if !self.is_confirmed || is_escape && self.fault.expect.is_none() {
+        if !self.is_confirmed || is_escape && (self.fault.expect.is_none() || self.marker.is_none()) {
             return None;
         }
         let mut lines = vec![format!("- name: {}", scalar(&mask.text(&self.finding().message)))];
@@ -79,10 +83,14 @@ impl Failure {
         lines.push("  steps:".into());
         let mut saved = Vec::<(&str, String)>::new();
         for (at, step) in self.steps.iter().enumerate() {
+            let arguments = self
+                .marker
+                .as_ref()
+                .map_or_else(|| step.arguments.clone(), |folder| replaced(&step.arguments, folder, TMP));
             lines.push(format!("    - call: {}", flow(&step.tool.as_str().into())));
             lines.push(format!(
                 "      args: {}",
-                with_variables(&mask.json(&step.arguments).unwrap_or_else(|| step.arguments.clone()), &saved)
+                with_variables(&mask.json(&arguments).unwrap_or(arguments), &saved)
             ));
             let is_last = at + 1 == self.steps.len();
             lines.extend(
@@ -128,6 +136,13 @@ fn with_variables(arguments: &Value, saved: &[(&str, String)]) -> String {
     variables.fold(flow(&map_texts(arguments, &variable)), |text, variable| {
         text.replace(&format!("\\\\{variable}"), &variable)
     })
+}
+
+fn abridged(text: &str) -> Value {
+    match text.chars().count() {
+        length @ LONG_RUN.. => format!("{} ({length} characters)", text::clip(text, 20)).into(),
+        _ => text.into(),
+    }
 }
 
 /// `word` is in single quotes.

@@ -47,6 +47,7 @@ pub(super) enum Sort {
 pub(super) struct Edge {
     /// `None` leaves it out.
     pub value: Option<Value>,
+    /// Empty where the value speaks for itself.
     pub what: &'static str,
     pub sort: Sort,
 }
@@ -100,10 +101,7 @@ impl Edges {
     }
 
     fn of_listed(&mut self, listed: &[Value]) {
-        listed
-            .iter()
-            .take(MAX_LISTED)
-            .for_each(|value| self.add(Sort::Core, "is one of its choices", value.clone()));
+        listed.iter().take(MAX_LISTED).for_each(|value| self.add(Sort::Core, "", value.clone()));
         if let Some(text) = listed.iter().find_map(Value::as_str) {
             self.add(Sort::Edge, "is none of its choices", WORD);
             self.add(Sort::Mistake, "is empty", "");

@@ -126,6 +126,15 @@ pub fn is_address(name: &str) -> bool {
     Hint::of(name, "").is_address()
 }
 
+pub(super) fn has_web_address(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains("http://") || text.contains("https://"),
+        Value::Array(items) => items.iter().any(has_web_address),
+        Value::Object(members) => members.values().any(has_web_address),
+        _ => false,
+    }
+}
+
 /// `'America/New_York'` in "IANA name (e.g., 'America/New_York')". None is a path outside the working folder.
 pub(super) fn quoted_in(description: &str) -> Vec<Value> {
     let lowered = description.to_ascii_lowercase();

@@ -88,15 +88,10 @@ impl<'a> Maker<'a> {
 
     fn given(&mut self, node: &Node, name: &str) -> Option<Value> {
         let known = self.known.get(name).into_iter().flatten();
-        let quoted = node
-            .quoted
-            .iter()
-            .filter(|_| !node.ways.iter().any(|way| Hint::of(name, &way.format).is_address()));
-        let fitting: Vec<_> = known
-            .chain(&node.examples)
-            .chain(quoted)
-            .filter(|value| node.ways.iter().any(|way| way.takes(value)))
-            .collect();
+        let is_address = node.ways.iter().any(|way| Hint::of(name, &way.format).is_address());
+        let own = node.examples.iter().chain(&node.quoted).filter(|_| !is_address);
+        let fitting: Vec<_> =
+            known.chain(own).filter(|value| node.ways.iter().any(|way| way.takes(value))).collect();
         self.pick(&fitting).copied().cloned()
     }
 
@@ -132,12 +127,24 @@ impl<'a> Maker<'a> {
         number(nearest(way, if self.by_chance(0.5) { wanted.round() } else { wanted }))
     }
 
+    /// One word more often than not, and otherwise words, odd texts and characters of any plane in a row.
+    fn random_text(&mut self) -> String {
+        let pieces = if self.by_chance(0.6) { 1 } else { self.luck.random_range(2..6) };
+        let piece = |_| match self.luck.random_range(0..10) {
+            0..2 => ODD_TEXTS[self.luck.random_range(0..ODD_TEXTS.len())].0.to_owned(),
+            2 => self.luck.random_range('\u{A0}'..='\u{2FFF}').into(),
+            3 => self.luck.random_range('\u{3000}'..=char::MAX).into(),
+            4 => "a".repeat(1 << self.luck.random_range(2..10)),
+            _ => WORDS[self.luck.random_range(0..WORDS.len())].to_owned(),
+        };
+        (0..pieces).map(piece).collect::<Vec<String>>().join(" ")
+    }
+
     fn text(&mut self, way: &Way, hint: Hint) -> String {
         let (least, most) = way.sizes();
         let mut text = match hint {
             Hint::Like(_) | Hint::Address(_) if !self.by_chance(0.1) => hint.plain(),
-            _ if self.by_chance(0.3) => hint.around(ODD_TEXTS[self.luck.random_range(0..ODD_TEXTS.len())].0),
-            _ if self.is_random() => hint.around(WORDS[self.luck.random_range(0..WORDS.len())]),
+            _ if self.is_random() => hint.around(&self.random_text()),
             _ => hint.plain(),
         };
         if !(least..=most).contains(&text.chars().count()) {

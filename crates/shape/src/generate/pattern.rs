@@ -19,10 +19,7 @@ impl Pattern {
     /// `None` for one that cannot be read, such as one with a backreference.
     pub fn read(written: &str) -> Option<Self> {
         let plain = without_lookarounds(Some(written).filter(|written| written.len() <= MAX_PATTERN_BYTES)?);
-        // JavaScript takes a dash after a class as itself.
-        let plain = ["w", "d", "s"]
-            .iter()
-            .fold(plain, |plain, class| plain.replace(&format!("\\{class}-"), &format!("\\{class}\\-")));
+        let plain = crate::validate::with_plain_dashes(&plain);
         let compile = |unicode| RegexBuilder::new(&plain).unicode(unicode).size_limit(1 << 20).build().ok();
         Some(Self {
             tree: regex_syntax::parse(&plain).ok()?,

@@ -12,6 +12,7 @@ use super::{
     maker::Maker,
     places::{Place, put},
 };
+use crate::compare::quoted;
 
 const MAX_PAIRED: usize = 200;
 
@@ -105,7 +106,13 @@ impl Schedule {
 
     pub fn describe(&self, edges: &[(usize, usize)]) -> String {
         let one = |(at, edge): &(usize, usize)| {
-            format!("`{}` {}", self.places[*at].0.label(), self.places[*at].1[*edge].what)
+            let (place, edge) = (self.places[*at].0.label(), &self.places[*at].1[*edge]);
+            match edge.value.as_ref().filter(|_| edge.what.is_empty()) {
+                Some(choice) => {
+                    format!("{} is {}", quoted(&place), quoted(&choice.to_string()).trim_matches('`'))
+                }
+                None => format!("{} {}", quoted(&place), edge.what),
+            }
         };
         edges.iter().map(one).collect::<Vec<_>>().join(", and ")
     }

@@ -1,4 +1,5 @@
 mod comparison;
+mod generation;
 mod inference;
 mod matchers;
 mod schemas;
