@@ -29,6 +29,8 @@ pub async fn shrink(value: Value, usual: &Value, holds: impl AsyncFnMut(&Value) 
                 let kept = shrinker.slice(&pointer, &items, |part| part.to_vec().into()).await;
                 open.extend((0..kept).map(|at| format!("{pointer}/{at}")));
             }
+            // What is left of an IP address is another one.
+            Value::String(text) if text.parse::<std::net::IpAddr>().is_ok() => {}
             Value::String(text) => shrinker.text(&pointer, &text).await,
             Value::Number(number) => {
                 let whole = number.as_f64().unwrap_or_default().clamp(-9e18, 9e18) as i64;

@@ -78,7 +78,7 @@ pub async fn run(mut args: Fuzz, console: &Console) -> Ran {
     let context = Context::begin(args.common, console, config, &inputs, mask)?;
     let fuzzed = fuzz(&context.run, &selected, &options).await;
     drop(options);
-    let Fuzzed { mut report, tests, is_under_way } = match fuzzed {
+    let Fuzzed { mut report, tests, unsavable, is_under_way } = match fuzzed {
         Ok(fuzzed) => fuzzed,
         Err(mistake) => {
             context.run.client.shut_down().await;
@@ -94,7 +94,11 @@ pub async fn run(mut args: Fuzz, console: &Console) -> Ran {
         )
     };
     let saved = args.save.as_deref().map(|path| save(path, earlier.unwrap_or_else(head), &tests)).transpose();
-    report.remarks.extend(saved.iter().flatten().cloned());
+    report.remarks.extend(saved.iter().flatten().filter(|_| !tests.is_empty() || unsavable == 0).cloned());
+    let is_incomplete = args.save.is_some() && unsavable > 0;
+    report.remarks.extend(
+        is_incomplete.then(|| format!("{} cannot be written as a test", count(unsavable, "failure"))),
+    );
     let is_bound = is_under_way && matches!(console.interruption.cause(), Some(Cause::Deadline(_)));
     report.remarks.extend(is_bound.then(|| "the deadline came before all the cases were made".into()));
     let shown = TextOptions { notes: args.notes };

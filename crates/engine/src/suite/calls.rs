@@ -3,7 +3,10 @@
 use seatrial_shape::template::{Scope, Template};
 use serde_json::{Map, Value};
 
-use super::{Suite, model::Action};
+use super::{
+    Suite,
+    model::{Action, Erring},
+};
 
 impl Suite {
     /// Each call's tool, with those of its arguments that use no variable but `{{tmp}}`, which is left as it is.
@@ -19,6 +22,9 @@ impl Suite {
                 .filter_map(|(name, value)| Some((name.fixed()?.to_owned(), value.fill(&scope).ok()?)));
             Some((tool.fixed()?.to_owned(), fixed.collect::<Map<_, _>>().into()))
         };
+        // Arguments that a tool is meant to refuse may be just those that would do harm.
+        let steps =
+            steps.filter(|step| step.expectations().all(|expect| matches!(expect.error, Erring::Never)));
         steps.filter_map(|step| call(&step.action)).collect()
     }
 }

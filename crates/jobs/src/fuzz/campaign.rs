@@ -39,6 +39,8 @@ pub(super) struct Campaign<'a> {
     pub pool: Pool,
     /// Every tool has had its examples.
     pub is_under_way: bool,
+    /// Some tool has an argument that `--root` could be tried on.
+    pub has_paths: bool,
 }
 
 impl Campaign<'_> {
@@ -47,6 +49,9 @@ impl Campaign<'_> {
             for at in 0..self.subjects.len() {
                 self.try_examples(at, round == 0).await?;
             }
+        }
+        for at in 0..self.subjects.len() {
+            self.try_fresh_ids(at).await?;
         }
         self.is_under_way = true;
         for at in 0..self.subjects.len() {
@@ -80,7 +85,7 @@ impl Campaign<'_> {
     }
 
     fn known(&self, at: usize) -> Known {
-        self.pool.for_tool(&self.subjects[at].name, self.subjects[at].generator.names())
+        self.pool.for_tool(&self.subjects[at])
     }
 
     async fn try_examples(&mut self, at: usize, is_first: bool) -> Result<(), Down> {
@@ -106,6 +111,10 @@ impl Campaign<'_> {
     async fn take_turn(&mut self, at: usize) -> Result<(), Down> {
         let known = if self.subjects[at].is_done { Known::new() } else { self.known(at) };
         for _ in 0..TURN {
+            if self.rig.history.len() >= MAX_HISTORY {
+                self.rig.stop().await;
+            }
+            self.revive(at).await?;
             let subject = &mut self.subjects[at];
             let has_room =
                 !subject.is_done && subject.tally.cases + subject.tally.skipped < self.options.cases;
@@ -120,7 +129,7 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    async fn make(&mut self, at: usize, case: &Case) -> Result<(), Down> {
+    pub(super) async fn make(&mut self, at: usize, case: &Case) -> Result<(), Down> {
         let subject = &mut self.subjects[at];
         if self.rig.hangs >= self.options.max_hangs {
             subject
@@ -151,14 +160,15 @@ impl Campaign<'_> {
                 name: &subject.name,
             });
         }
-        if self.rig.history.len() >= MAX_HISTORY {
-            self.rig.stop().await;
-        }
         let fault = match self.rig.call(&subject.name, &case.arguments).await? {
             Ok(answer) => {
                 let fault = judge::of_answer(&subject.tool, &case.arguments, &answer)
                     .or_else(|| judge::of_case(case, &answer, subject.works, subject.names));
+                let has_worked = subject.works;
                 subject.note(case, &answer, fault.is_some());
+                if subject.works && !has_worked {
+                    self.keep_recipe(at);
+                }
                 let made =
                     self.rig.history.last().filter(|_| matches!(case.phase, Phase::Example | Phase::Random));
                 made.into_iter()
@@ -183,7 +193,7 @@ impl Campaign<'_> {
         let own = || self.failures.iter().enumerate().filter(|(_, known)| known.tool() == subject.name);
         // A crash with no word on stderr tells nothing of its cause, so the arguments have to.
         let is_same = |known: &Failure| {
-            known.fault.cause == fault.cause
+            fault.may_be(&known.fault)
                 && (sort == Sort::OfCase
                     || known.suspects.is_empty()
                     || known.steps.len() > 1
@@ -232,6 +242,7 @@ impl Campaign<'_> {
             steps,
             what: case.what.clone(),
             is_confirmed: false,
+            is_refuted: false,
             is_late: false,
             cases: 0,
             suspects: Vec::new(),
@@ -270,6 +281,7 @@ impl Campaign<'_> {
             }),
         );
         for (probe, (place, arguments)) in cases.collect::<Vec<_>>() {
+            self.has_paths = true;
             let (what, is_valid) =
                 (format!("`{place}` is {}", probe.how), self.subjects[at].generator.is_valid(&arguments));
             if self.options.is_dry {
@@ -294,6 +306,7 @@ impl Campaign<'_> {
                 steps,
                 what,
                 is_confirmed: true,
+                is_refuted: false,
                 is_late: false,
                 cases: 1,
                 suspects: vec![place],

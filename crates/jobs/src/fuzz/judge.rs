@@ -13,7 +13,7 @@ use seatrial_wire::{message::code, text};
 use serde_json::Value;
 
 /// What only an exception that nobody caught says, in Python, JavaScript, Go, Rust, Java and C#.
-const TRACES: [&str; 27] = [
+const TRACES: [&str; 34] = [
     "Traceback (most recent call last)",
     "TypeError",
     "KeyError",
@@ -31,6 +31,13 @@ const TRACES: [&str; 27] = [
     "index out of range",
     "division by zero",
     "unsupported operand type",
+    "arg is an empty sequence",
+    "iterable argument is empty",
+    "object is not subscriptable",
+    "not supported between instances",
+    "not enough values to unpack",
+    "pop from empty",
+    "codec can't encode",
     "Cannot read properties of",
     "is not a function",
     "is not iterable",
@@ -62,6 +69,8 @@ pub(super) struct Fault {
     pub sort: Sort,
     /// What a test has to expect, beyond an answer of either kind.
     pub expect: Option<String>,
+    /// Its cause may be only the start of the real one.
+    pub is_blurred: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +85,17 @@ pub(super) enum Sort {
 
 impl Fault {
     pub fn new(finding: Finding, sort: Sort, detail: &str) -> Self {
-        Self { cause: format!("{} {detail}", finding.rule.id), finding, sort, expect: None }
+        Self {
+            cause: format!("{} {detail}", finding.rule.id),
+            finding,
+            sort,
+            expect: None,
+            is_blurred: false,
+        }
+    }
+
+    pub fn may_be(&self, other: &Self) -> bool {
+        self.cause == other.cause || self.is_blurred && other.cause.starts_with(&self.cause)
     }
 
     pub fn without_text(self, sign: &str) -> Self {
@@ -102,16 +121,25 @@ pub(super) fn of_answer(tool: &Value, arguments: &Value, answer: &Answer) -> Opt
     }
     let internal =
         |sign: &str| fault(rule::INTERNAL_ERROR.finding("it answers with an internal error"), sign);
-    let is_bare = ["internal error", "internal server error"]
-        .iter()
-        .any(|words| said.to_lowercase().trim_start_matches("error: ").starts_with(words));
+    let bare = ["internal error", "internal server error"]
+        .into_iter()
+        .find(|words| said.to_lowercase().trim_start_matches("error: ").starts_with(words));
+    // The Python SDK says nothing more of an exception, or of a `KeyError` only the key.
+    let is_pythons = said.strip_prefix(&format!("Error executing tool {name}")).is_some_and(|rest| {
+        let key = rest.strip_prefix(": '").and_then(|key| key.strip_suffix('\''));
+        rest.is_empty() || key.is_some_and(|key| !key.contains('\''))
+    });
+    let expecting = |matcher: String| Fault {
+        expect: Some(format!("error: any, text: {{$not: {matcher}}}")),
+        ..internal("")
+    };
     match TRACES.into_iter().find(|sign| is_own(sign)) {
         Some(sign) => Some(internal(sign).without_text(sign)),
-        // All that the Python SDK says of an exception.
-        None if is_bare || said == format!("Error executing tool {name}") => Some(Fault {
-            expect: Some(format!("error: any, text: {{$not: {}}}", flow(&said.into()))),
-            ..internal("")
-        }),
+        // What follows the words may differ each time, as a request's id does.
+        None if let Some(words) = bare => Some(expecting(format!("{{$icontains: {words}}}"))),
+        None if is_pythons => {
+            Some(expecting(r#"{$matches: "^Error executing tool [^ ]+(: '[^']*')?$"}"#.into()))
+        }
         None => (answer.http_status == Some(500) && answer.code.is_none_or(|code| code == code::INTERNAL))
             .then(|| internal("500")),
     }

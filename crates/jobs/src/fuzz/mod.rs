@@ -1,20 +1,23 @@
 //! `fuzz`: calling tools with generated arguments, and turning each failure into the smallest test that shows it.
 
+mod aliases;
 mod campaign;
 mod escape;
 mod judge;
 mod pool;
 mod reduce;
+mod revival;
 mod rig;
 mod subject;
 mod written;
 
 use seatrial_engine::{Protocol, Run, files::Mistake, selection::Selected};
 use seatrial_report::{Case, Event, Outcome, Report, Status};
-use seatrial_rules::name_some;
-use seatrial_shape::{coerce::Slot, spelling::suggestion};
-use seatrial_wire::text::count;
+use seatrial_rules::{Finding, catalogue as rule, name_some};
+use seatrial_shape::{coerce::Slot, compare::quoted, spelling::suggestion};
+use seatrial_wire::text::{self, count};
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 pub use self::escape::Markers;
 use self::{campaign::Campaign, pool::Pool, rig::Rig};
@@ -43,6 +46,8 @@ pub struct Fuzzed {
     pub report: Report,
     /// Items of a suite's `tests`, one for each failure that fails the run.
     pub tests: Vec<String>,
+    /// Such failures that no test could show.
+    pub unsavable: usize,
     /// Every tool was at least tried, so a deadline takes nothing from the verdict.
     pub is_under_way: bool,
 }
@@ -57,6 +62,7 @@ pub async fn fuzz(run: &Run, selected: &Selected, options: &Options) -> Result<F
         planned: Vec::new(),
         pool: Pool::default(),
         is_under_way: false,
+        has_paths: false,
     };
     (run.listener)(Event::Opening { server: &selected.target.name });
     let (mut is_down, mut unchosen) =
@@ -79,18 +85,40 @@ pub async fn fuzz(run: &Run, selected: &Selected, options: &Options) -> Result<F
         });
         is_down = matches!(run.stop.run_until_cancelled(campaign.run()).await, Some(Err(_)));
     }
+    let stuck = campaign.stuck();
+    is_down |= stuck.is_some();
+    campaign.rig.findings.extend(stuck);
     campaign.rig.stop().await;
     Ok(campaign.conclude(selected, is_down, &unchosen))
 }
 
 impl Campaign<'_> {
+    /// A call that may have been a hang, had the run gone on.
+    fn stuck(&self) -> Option<Finding> {
+        let (step, waited) = self.rig.stuck()?;
+        let message = format!(
+            "tool {}: no answer had come after {} when the run was stopped",
+            quoted(&step.tool),
+            text::duration(waited)
+        );
+        let sent = text::json_excerpt(&rig::map_texts(&step.arguments, &written::abridged));
+        let finding = rule::UNCONFIRMED.finding(message).distinct().about(&step.tool);
+        let help = "Set --timeout well below --deadline, so that a hang can be told from a slow call.";
+        let is_known = self
+            .failures
+            .iter()
+            .any(|known| known.tool() == step.tool && known.fault.sort == judge::Sort::Hang);
+        (!is_known).then(|| finding.showing(format!("> {} {sent}", step.tool)).with_help(help))
+    }
+
     fn fill_pool(&mut self) -> Result<(), Mistake> {
         for (name, text) in &self.options.typed_values {
-            let argument = name.rsplit(':').next().unwrap_or_default();
+            let (tool, argument) = name.rsplit_once(':').unwrap_or(("*", name));
+            let takes_it = |subject: &&subject::Subject| {
+                WildMatch::new(tool).matches(&subject.name) && subject.generator.names().contains(argument)
+            };
             let names = || self.subjects.iter().flat_map(|subject| subject.generator.names());
-            let Some(subject) =
-                self.subjects.iter().find(|subject| subject.generator.names().contains(argument))
-            else {
+            let Some(subject) = self.subjects.iter().find(takes_it) else {
                 return Err(Mistake::new(format!(
                     "--value {name}: no tool to be called has this argument{}",
                     suggestion(argument, names().collect::<Vec<_>>())
@@ -105,15 +133,21 @@ impl Campaign<'_> {
         }
         self.options.values.iter().for_each(|(name, value)| self.pool.give(name, value.clone()));
         self.options.markers.iter().flat_map(Markers::inside).for_each(|path| self.pool.note("path", &path));
-        self.options.calls.iter().for_each(|(_, arguments)| self.pool.note_arguments(arguments));
+        // The others are of some other server.
+        let own = self
+            .options
+            .calls
+            .iter()
+            .filter(|(name, _)| self.rig.tools.iter().any(|tool| tool["name"] == *name));
+        own.for_each(|(_, arguments)| self.pool.note_arguments(arguments));
         Ok(())
     }
 
     fn conclude(self, selected: &Selected, is_down: bool, unchosen: &[String]) -> Fuzzed {
-        let Self { run, options, rig, subjects, failures, planned, is_under_way, .. } = self;
+        let Self { run, options, rig, subjects, failures, planned, is_under_way, has_paths, .. } = self;
         let (mut report, mut tests, timeout, name) =
             (Report::new("fuzz"), Vec::new(), rig.timeout(), rig.summary.name.clone());
-        let mut failed = Vec::new();
+        let (mut failed, mut unsavable) = (Vec::new(), 0);
         for failure in &failures {
             let command = failure.command(selected, options.protocol.revision(), &run.mask);
             let Some(finding) = run.publish_as(&name, [failure.finding()], |_| command.clone()).pop() else {
@@ -121,15 +155,30 @@ impl Campaign<'_> {
             };
             if finding.severity >= run.fail_on {
                 failed.push(failure.tool());
-                tests.extend(failure.test(timeout, &run.mask));
+                let test = failure.test(timeout, &run.mask);
+                unsavable += usize::from(test.is_none());
+                tests.extend(test);
             }
             report.findings.push(finding);
         }
-        if failures.iter().any(|failure| failure.steps.len() > 1) {
-            report.remarks.push(
-                "`seatrial call` makes only the last call of a sequence; --save FILE keeps them all".into(),
-            );
-        }
+        let mut steps = failures.iter().flat_map(|failure| &failure.steps);
+        let remarks = [
+            (
+                failures.iter().any(|failure| failure.steps.len() > 1),
+                "`seatrial call` makes only the last call of a sequence; --save FILE keeps them all",
+            ),
+            (
+                steps.any(|step| step.arguments.to_string().contains(rig::TMP)),
+                "`seatrial call` does not fill in {{tmp}}; a test from --save FILE does",
+            ),
+            (
+                options.markers.is_some() && is_under_way && !has_paths,
+                "--root was not tried, since no tool that was called has a path argument",
+            ),
+        ];
+        report
+            .remarks
+            .extend(remarks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.into()));
         report.findings.extend(run.publish(selected, rig.findings));
         report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         report.cases = subjects
@@ -181,6 +230,6 @@ impl Campaign<'_> {
         report.stats.extend(
             options.is_dry.then(|| ("planned".to_owned(), run.mask.json(&planned).unwrap_or(planned))),
         );
-        Fuzzed { report, tests, is_under_way }
+        Fuzzed { report, tests, unsavable, is_under_way }
     }
 }

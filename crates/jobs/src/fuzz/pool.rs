@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use seatrial_engine::suite::{json_of, text_of};
 use seatrial_shape::{
-    generate::{Known, is_address, is_path},
+    generate::{Known, is_path},
     spelling::words_of,
 };
 use seatrial_wire::mask::{MASKED, sounds_secret};
 use serde_json::Value;
 use wildmatch::WildMatch;
+
+use super::subject::Subject;
 
 const MAX_NAMES: usize = 1000;
 const MAX_VALUES: usize = 8;
@@ -66,7 +68,16 @@ impl Pool {
             .for_each(|(name, value)| self.note(name, value));
     }
 
-    pub fn for_tool<'a>(&self, tool: &str, names: impl IntoIterator<Item = &'a str>) -> Known {
+    /// The user's values, and no others but these.
+    pub fn with_only(&self, crops: &[Crop]) -> Self {
+        let mut pool = Self { given: self.given.clone(), seen: BTreeMap::new() };
+        crops.iter().for_each(|crop| pool.note(&crop.name, &crop.value));
+        pool
+    }
+
+    pub fn for_tool(&self, subject: &Subject) -> Known {
+        let (tool, names, addresses) =
+            (&subject.name, subject.generator.names(), subject.generator.addresses());
         let values_of = |name: &str| {
             let own = words(name);
             let given = self
@@ -89,7 +100,7 @@ impl Pool {
                 .into_iter()
                 .flatten()
                 .chain(akin)
-                .filter(|_| !is_address(name))
+                .filter(|_| !addresses.contains(name))
                 .take(2 * MAX_VALUES);
             (name.to_owned(), given.chain(seen).cloned().collect::<Vec<_>>())
         };

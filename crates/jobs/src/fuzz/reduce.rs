@@ -1,6 +1,6 @@
 //! Confirming a failure on a fresh server, and making it as small as it can be.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use seatrial_shape::{
     generate::{Case, Generator},
@@ -9,8 +9,9 @@ use seatrial_shape::{
 use serde_json::Value;
 
 use super::{
+    aliases::Aliases,
     judge::{self, Fault, Sort},
-    rig::{Down, Rig, Step, map_texts},
+    rig::{Down, Rig, Step},
     subject::Subject,
 };
 
@@ -28,6 +29,8 @@ pub(super) struct Failure {
     /// What was out of the ordinary in the case that first showed it.
     pub what: String,
     pub is_confirmed: bool,
+    /// It was tried again to the end, and did not recur. With neither, there was no time or timeout left for that.
+    pub is_refuted: bool,
     /// It shows only after the last reply.
     pub is_late: bool,
     pub cases: usize,
@@ -61,8 +64,7 @@ impl<'r, 'a> Reducer<'r, 'a> {
         case: (&'r Case, usize),
         most_hangs: usize,
     ) -> Self {
-        // One is kept back for confirming the smallest.
-        let most_hangs = most_hangs.saturating_sub(1).min(rig.hangs + MAX_HANGS);
+        let most_hangs = most_hangs.min(rig.hangs + MAX_HANGS + 1);
         Self { rig, failure, case, tries: 0, most_hangs, linger: Duration::ZERO, is_down: false }
     }
 
@@ -75,6 +77,9 @@ impl<'r, 'a> Reducer<'r, 'a> {
                 self.shorten().await;
             }
         }
+        self.failure.is_refuted = !self.failure.is_confirmed && !self.is_spent();
+        // One is kept back for confirming the smallest.
+        self.most_hangs = self.most_hangs.saturating_sub(1);
         let subject = subjects.iter().find(|subject| subject.name == self.failure.tool());
         if let Some(subject) =
             subject.filter(|_| self.failure.is_confirmed && self.failure.fault.sort != Sort::OfCase)
@@ -118,17 +123,21 @@ impl<'r, 'a> Reducer<'r, 'a> {
         }
     }
 
+    fn is_spent(&self) -> bool {
+        self.is_down || self.tries > MAX_TRIES || self.rig.hangs >= self.most_hangs
+    }
+
     /// If it does, these steps become the failure's.
     async fn recurs(&mut self, steps: &[Step], is_fresh: bool) -> bool {
         self.tries += 1;
-        if self.is_down || self.tries > MAX_TRIES || self.rig.hangs >= self.most_hangs {
+        if self.is_spent() {
             return false;
         }
         if is_fresh {
             self.rig.stop().await;
         }
         match self.replay(steps).await {
-            Ok(Some((fault, made, is_late))) if fault.cause == self.failure.fault.cause => {
+            Ok(Some((fault, made, is_late))) if self.failure.fault.may_be(&fault) => {
                 let steps = self.rig.history[self.rig.history.len().saturating_sub(made)..].to_vec();
                 *self.failure = Failure { fault, steps, is_late, is_confirmed: true, ..self.failure.clone() };
                 true
@@ -142,11 +151,9 @@ impl<'r, 'a> Reducer<'r, 'a> {
 
     /// The fault that ended it, with how many calls were made and whether it came after the last reply.
     async fn replay(&mut self, steps: &[Step]) -> Result<Option<(Fault, usize, bool)>, Down> {
-        // A fresh server hands out other ids than the one that failed.
-        let mut aliases = HashMap::<&str, Value>::new();
+        let mut aliases = Aliases::default();
         for (at, step) in steps.iter().enumerate() {
-            let arguments =
-                map_texts(&step.arguments, &|text| aliases.get(text).cloned().unwrap_or_else(|| text.into()));
+            let arguments = aliases.apply(&step.arguments);
             let fault = match self.rig.call(&step.tool, &arguments).await? {
                 Ok(answer) => {
                     let tool =
@@ -164,14 +171,7 @@ impl<'r, 'a> Reducer<'r, 'a> {
             }) {
                 return Ok(Some((fault, at + 1, false)));
             }
-            let now = self.rig.history.last().map_or(&[][..], |step| &step.made);
-            for old in step.made.iter().filter(|old| !old.query.is_empty()) {
-                aliases.extend(
-                    old.value
-                        .as_str()
-                        .zip(now.iter().find(|new| new.query == old.query).map(|new| new.value.clone())),
-                );
-            }
+            self.rig.history.last().into_iter().for_each(|now| aliases.learn(step, now));
         }
         Ok(self.rig.settle(self.linger).await?.map(|fault| (fault, steps.len(), true)))
     }

@@ -1,6 +1,9 @@
 //! The server under test: started again whenever it has gone, with the calls of its present life remembered.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use seatrial_client::{CallOptions, Error, Failure, Limits, OpenOptions, Reply, Server, Session, Wanted};
 use seatrial_engine::{
@@ -25,6 +28,10 @@ pub(super) const TMP: &str = "{{tmp}}";
 const QUICK_STOP: Duration = Duration::from_millis(500);
 /// An HTTP server may refuse a request of this size by hanging up.
 const LARGE_REQUEST: usize = 8 << 10;
+/// Arguments of this size, quoted in an exception, push its name out of the log that is kept.
+const FILLS_THE_LOG: usize = 32 << 10;
+/// Beside four times the slowest answer, how long a call must have waited for a deadline to have hidden a hang.
+const SUSPECT_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
@@ -50,6 +57,11 @@ pub(super) struct Rig<'a> {
     /// What is not to be put down to any call.
     pub findings: Findings,
     pub hangs: usize,
+    /// How often it has been started.
+    pub lives: usize,
+    /// Since when the last call has been waiting, and the longest that an answered one took.
+    waiting: Option<Instant>,
+    slowest: Duration,
 }
 
 impl<'a> Rig<'a> {
@@ -74,11 +86,24 @@ impl<'a> Rig<'a> {
             history: Vec::new(),
             findings: Findings::default(),
             hangs: 0,
+            lives: 0,
+            waiting: None,
+            slowest: Duration::ZERO,
         }
     }
 
     pub fn timeout(&self) -> Duration {
         self.server.target.limits.timeout
+    }
+
+    pub fn is_in_life(&self, life: usize) -> bool {
+        self.live.is_some() && self.lives == life
+    }
+
+    /// The call that the run was stopped in, if it had waited long enough to be a hang.
+    pub fn stuck(&self) -> Option<(Step, Duration)> {
+        let waited = self.waiting?.elapsed();
+        Some((self.history.last()?.clone(), waited)).filter(|_| waited > SUSPECT_WAIT + self.slowest * 4)
     }
 
     pub async fn stop(&mut self) {
@@ -124,7 +149,7 @@ impl<'a> Rig<'a> {
                 session.hello().implementation().map(|own| self.run.mask.text(&own).into_owned());
         }
         (self.wanted, self.history) = (Wanted::Exactly(session.revision()), Vec::new());
-        self.live = Some((session, passive));
+        (self.live, self.lives) = (Some((session, passive)), self.lives + 1);
         Ok(())
     }
 
@@ -135,8 +160,14 @@ impl<'a> Rig<'a> {
         let tmp = session.tmp().map(|tmp| tmp.to_string_lossy().into_owned());
         self.history.push(Step { tool: tool.to_owned(), arguments: arguments.clone(), made: Vec::new() });
         let sent = tmp.as_ref().map_or_else(|| arguments.clone(), |tmp| replaced(arguments, TMP, tmp));
-        let answer = match session.call_tool(tool, sent, &CallOptions::default()).await {
-            Ok(reply) => answer_of(reply),
+        let started = *self.waiting.insert(Instant::now());
+        let outcome = session.call_tool(tool, sent, &CallOptions::default()).await;
+        self.waiting = None;
+        let answer = match outcome {
+            Ok(reply) => {
+                self.slowest = self.slowest.max(started.elapsed());
+                answer_of(reply)
+            }
             Err(error) => match refusal_of(&error, arguments, session).await {
                 Some(answer) => answer,
                 None => return Ok(self.lose(&error).await?.map_or(Ok(Answer::default()), Err)),
@@ -196,15 +227,21 @@ impl<'a> Rig<'a> {
             let (log, how) =
                 (last_words(&ending), if has_died { death(&ending) } else { "went away".into() });
             let cause = format!("{how} {}", exception_in(&log));
-            return Ok(Some(Fault::new(
-                rule::CRASH.finding(format!("the server {how}")).showing_all(log),
-                Sort::Crash,
-                &cause,
-            )));
+            let is_large =
+                self.history.last().is_some_and(|step| step.arguments.to_string().len() > FILLS_THE_LOG);
+            let is_blurred = is_large && exception_in(&log).is_empty();
+            let finding = rule::CRASH.finding(format!("the server {how}")).showing_all(log);
+            return Ok(Some(Fault { is_blurred, ..Fault::new(finding, Sort::Crash, &cause) }));
         }
         finding.evidence.retain(|line| !line.starts_with("> "));
         if is_hang && finding.rule.id == rule::REQUEST_ANSWERED.id {
             finding.message = format!("no answer came within {}", text::duration(self.timeout()));
+        }
+        if let Failure::Broken(how) = &error.failure
+            && finding.rule.id == rule::REQUEST_ANSWERED.id
+        {
+            finding.message = "the connection ended with no answer".into();
+            finding.evidence.insert(0, how.clone());
         }
         let sort =
             if finding.rule.id == rule::REQUEST_ANSWERED.id || is_hang { Sort::Hang } else { Sort::Reply };

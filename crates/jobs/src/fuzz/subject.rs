@@ -12,7 +12,7 @@ use seatrial_wire::text::{self, count};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::{Options, judge::Answer};
+use super::{Options, judge::Answer, rig::Step};
 
 pub(super) struct Subject {
     pub name: String,
@@ -23,6 +23,9 @@ pub(super) struct Subject {
     /// The plainest valid arguments, or the first that succeeded.
     pub usual: Option<Value>,
     pub works: bool,
+    /// Its first success, after the calls that gave it its ids, and the start of the server that those are of.
+    pub recipe: Vec<Step>,
+    pub life: usize,
     pub tally: Tally,
     /// Arguments that keep bringing a known crash or hang about, and are left as usual from now on.
     pub frozen: Vec<String>,
@@ -104,6 +107,8 @@ impl Subject {
             generator,
             usual: None,
             works: false,
+            recipe: Vec::new(),
+            life: 0,
             tally: Tally::default(),
             frozen: Vec::new(),
             cut_short: None,

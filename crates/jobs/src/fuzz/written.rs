@@ -8,14 +8,19 @@ use seatrial_engine::{
 };
 use seatrial_rules::{Finding, catalogue as rule};
 use seatrial_shape::compare::quoted;
-use seatrial_wire::{Revision, mask::Mask, text};
+use seatrial_wire::{
+    Revision,
+    mask::{MASKED, Mask},
+    text,
+};
 use serde_json::Value;
 
 use super::{
+    aliases::{Aliases, sent_from},
     escape::{MARKER, SECRET},
     judge::Sort,
     reduce::Failure,
-    rig::{Step, TMP, map_texts, replaced},
+    rig::{TMP, map_texts, replaced},
 };
 
 /// From this length, a run of one letter is left to the shell to write out.
@@ -27,15 +32,18 @@ const LATE_REQUESTS: usize = 500;
 impl Failure {
     pub fn finding(&self) -> Finding {
         let (mut finding, tool) = (self.fault.finding.clone(), self.tool());
-        if !self.is_confirmed && self.fault.sort == Sort::Hang {
+        if self.is_refuted && self.fault.sort == Sort::Hang {
             finding = rule::UNCONFIRMED.finding(finding.message).showing_all(finding.evidence);
         }
         let when = match self.steps.len() {
-            _ if !self.is_confirmed => " once, and not again on a fresh server".to_owned(),
+            _ if self.is_refuted => " once, and not again on a fresh server".to_owned(),
+            _ if !self.is_confirmed => "; the run could not try it again".to_owned(),
             1 if self.is_late => " just after the reply".to_owned(),
             1 if self.suspects.is_empty() => String::new(),
             1 if self.what.starts_with('`')
-                && self.what.matches(", and `").count() + 1 == self.suspects.len() =>
+                && self.what.matches(", and `").count() + 1 == self.suspects.len()
+                // Shrinking may have left only one of "quotes and a backslash".
+                && !self.what.replace(", and `", "").contains(" and ") =>
             {
                 format!(" when {}", self.what)
             }
@@ -68,30 +76,37 @@ impl Failure {
         let arguments = self.steps.last().map_or(&Value::Null, |step| &step.arguments);
         let json = mask.json(arguments).as_ref().unwrap_or(arguments).to_string();
         let word = shortened(&shell_word(&text::escape_line(&json)));
-        let line = selected.command_line(&["call", self.tool(), "--args", GAP], revision, mask);
+        // Beside a result, a broken rule fails `call` only on request.
+        let is_beside_result = self.fault.sort == Sort::Reply && self.fault.finding.rule.family() != "fuzz";
+        let strictly = if is_beside_result { &["--fail-on", "error"][..] } else { &[] };
+        let line = selected.command_line(
+            &[&["call", self.tool(), "--args", GAP], strictly].concat(),
+            revision,
+            mask,
+        );
         line.replacen(&format!("--args {GAP}"), &format!("--args {word}"), 1)
     }
 
     /// An item of `tests`. `None` where no test could show it.
     pub fn test(&self, timeout: Duration, mask: &Mask) -> Option<String> {
         let is_escape = self.fault.finding.rule.id == rule::PATH_ESCAPE.id;
-        if !self.is_confirmed || is_escape && (self.fault.expect.is_none() || self.marker.is_none()) {
+        if self.is_refuted || is_escape && (self.fault.expect.is_none() || self.marker.is_none()) {
             return None;
         }
         let mut lines = vec![format!("- name: {}", scalar(&mask.text(&self.finding().message)))];
         lines.extend(is_escape.then(|| format!("  files: {{{MARKER}: {SECRET}, {SECRET}: {SECRET}}}")));
         lines.push("  steps:".into());
-        let mut saved = Vec::<(&str, String)>::new();
+        let (mut saved, mut variables) = (Aliases::default(), vec![TMP.to_owned()]);
         for (at, step) in self.steps.iter().enumerate() {
             let arguments = self
                 .marker
                 .as_ref()
                 .map_or_else(|| step.arguments.clone(), |folder| replaced(&step.arguments, folder, TMP));
             lines.push(format!("    - call: {}", flow(&step.tool.as_str().into())));
-            lines.push(format!(
-                "      args: {}",
-                with_variables(&mask.json(&arguments).unwrap_or(arguments), &saved)
-            ));
+            let masked = mask.json(&arguments);
+            let arguments =
+                masked.map_or(arguments, |masked| from_environment("secret", &masked, &mut variables));
+            lines.push(format!("      args: {}", with_variables(&saved.apply(&arguments), &variables)));
             let is_last = at + 1 == self.steps.len();
             lines.extend(
                 (is_last && self.fault.sort == Sort::Hang)
@@ -99,11 +114,14 @@ impl Failure {
             );
             lines.push(format!(
                 "      expect: {{{}}}",
-                self.fault.expect.as_deref().filter(|_| is_last).unwrap_or("error: any")
+                mask.text(self.fault.expect.as_deref().filter(|_| is_last).unwrap_or("error: any"))
             ));
-            let savings = used_later(step, &self.steps[at + 1..]).map(|(value, query)| {
-                saved.push((value, format!("id{}", saved.len() + 1)));
-                format!("id{}: {}", saved.len(), scalar(query))
+            let later = Value::from_iter(self.steps[at + 1..].iter().map(|later| later.arguments.clone()));
+            let savings = sent_from(step, &later).map(|crop| {
+                let name = format!("id{}", variables.len());
+                variables.push(format!("{{{{{name}}}}}"));
+                saved.add(crop, format!("{{{{{name}}}}}").into());
+                format!("{name}: {}", scalar(&crop.query))
             });
             let savings = savings.collect::<Vec<_>>().join(", ");
             lines.extend((!savings.is_empty()).then(|| format!("      save: {{{savings}}}")));
@@ -117,28 +135,31 @@ impl Failure {
     }
 }
 
-/// The strings in a step's result that later steps send, each with its query.
-fn used_later<'a>(step: &'a Step, later: &'a [Step]) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let sent: String = later.iter().map(|step| step.arguments.to_string()).collect();
-    let made =
-        step.made.iter().filter(move |crop| !crop.query.is_empty() && sent.contains(&crop.value.to_string()));
-    made.filter_map(|crop| Some((crop.value.as_str()?, crop.query.as_str())))
+/// With a variable for each masked secret, so that the test asks for it rather than sending the mask.
+fn from_environment(name: &str, masked: &Value, variables: &mut Vec<String>) -> Value {
+    match masked {
+        Value::String(text) if text.contains(MASKED) => {
+            let name = name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let variable = format!("{{{{env.{name}}}}}");
+            variables.push(variable.clone());
+            text.replace(MASKED, &variable).into()
+        }
+        Value::Array(items) => items.iter().map(|item| from_environment(name, item, variables)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (key, from_environment(key, member, variables))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
-fn with_variables(arguments: &Value, saved: &[(&str, String)]) -> String {
-    let variable = |text: &str| {
-        saved
-            .iter()
-            .find(|(value, _)| *value == text)
-            .map_or(text.into(), |(_, name)| format!("{{{{{name}}}}}").into())
-    };
-    let variables = saved.iter().map(|(_, name)| format!("{{{{{name}}}}}")).chain([TMP.to_owned()]);
-    variables.fold(flow(&map_texts(arguments, &variable)), |text, variable| {
-        text.replace(&format!("\\\\{variable}"), &variable)
-    })
+/// Any other `{{` is left escaped.
+fn with_variables(arguments: &Value, variables: &[String]) -> String {
+    variables
+        .iter()
+        .fold(flow(arguments), |text, variable| text.replace(&format!("\\\\{variable}"), variable))
 }
 
-fn abridged(text: &str) -> Value {
+pub(super) fn abridged(text: &str) -> Value {
     match text.chars().count() {
         length @ LONG_RUN.. => format!("{} ({length} characters)", text::clip(text, 20)).into(),
         _ => text.into(),

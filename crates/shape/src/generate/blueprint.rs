@@ -132,7 +132,7 @@ impl<'a> Builder<'a> {
             let examples = part.get("examples").and_then(Value::as_array).into_iter().flatten();
             let given = examples.chain(part.get("example")).chain(part.get("default"));
             node.examples
-                .extend(given.filter(|value| !value.is_null() && !hints::has_web_address(value)).cloned());
+                .extend(given.filter(|value| !value.is_null() && !hints::has_address(value)).cloned());
             node.quoted.extend(hints::quoted_in(
                 part.get("description").and_then(Value::as_str).unwrap_or_default(),
             ));

@@ -122,17 +122,25 @@ pub fn is_path(name: &str) -> bool {
     Hint::of(name, "") == Hint::Path
 }
 
-pub fn is_address(name: &str) -> bool {
-    Hint::of(name, "").is_address()
-}
-
-pub(super) fn has_web_address(value: &Value) -> bool {
+pub(super) fn has_address(value: &Value) -> bool {
     match value {
-        Value::String(text) => text.contains("http://") || text.contains("https://"),
-        Value::Array(items) => items.iter().any(has_web_address),
-        Value::Object(members) => members.values().any(has_web_address),
+        Value::String(text) => {
+            let is_email = text
+                .split_once('@')
+                .is_some_and(|(user, host)| !user.is_empty() && host.contains('.') && !text.contains(' '));
+            is_email || text.contains("http://") || text.contains("https://")
+        }
+        Value::Array(items) => items.iter().any(has_address),
+        Value::Object(members) => {
+            members.iter().any(|(name, member)| Hint::of(name, "").is_address() || has_address(member))
+        }
         _ => false,
     }
+}
+
+/// One of each kind.
+pub(super) fn harmless_addresses() -> impl Iterator<Item = String> {
+    HINTS.iter().filter(|(hint, ..)| hint.is_address()).map(|(hint, ..)| hint.plain())
 }
 
 /// `'America/New_York'` in "IANA name (e.g., 'America/New_York')". None is a path outside the working folder.

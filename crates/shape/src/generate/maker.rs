@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     blueprint::{Blueprint, Node, NodeId, Way},
     edges::ODD_TEXTS,
-    hints::{HOST, Hint, WORD},
+    hints::{HOST, Hint, WORD, harmless_addresses, has_address},
 };
 use crate::types::Types;
 
@@ -18,6 +18,7 @@ pub type Known = HashMap<String, Vec<Value>>;
 /// Below this depth, and after this many values, only what is required is made.
 const FULL_DEPTH: usize = 5;
 const FUEL: isize = 300;
+const CHARS_PER_FUEL: usize = 50;
 const MAX_DEPTH: usize = 24;
 pub(super) const MAX_SIZE: usize = 200_000;
 pub(super) const LONGEST_WAIT: f64 = 2.0;
@@ -142,6 +143,7 @@ impl<'a> Maker<'a> {
 
     fn text(&mut self, way: &Way, hint: Hint) -> String {
         let (least, most) = way.sizes();
+        self.fuel -= (least.min(MAX_SIZE) / CHARS_PER_FUEL) as isize;
         let mut text = match hint {
             Hint::Like(_) | Hint::Address(_) if !self.by_chance(0.1) => hint.plain(),
             _ if self.is_random() => hint.around(&self.random_text()),
@@ -153,7 +155,9 @@ impl<'a> Maker<'a> {
         let Some(pattern) = way.pattern.as_ref().filter(|pattern| !pattern.matches(&text)) else {
             return text;
         };
-        if pattern.matches(&hint.plain()) && (least..=most).contains(&hint.plain().len()) {
+        // A lookahead may rule the plain word out, so random values do not all settle for it.
+        let may_be_plain = hint != Hint::None || !self.by_chance(0.7);
+        if may_be_plain && pattern.matches(&hint.plain()) && (least..=most).contains(&hint.plain().len()) {
             return hint.plain();
         }
         for stretch in [3, 1, 8, 0, least.min(MAX_SIZE) as u32, 2 * least.min(MAX_SIZE) as u32]
@@ -166,10 +170,16 @@ impl<'a> Maker<'a> {
                 break;
             }
         }
+        let looks_like_address = text.contains(['.', ':']) || text.chars().all(|c| c.is_ascii_digit());
+        if !(hint.is_address() && looks_like_address || has_address(&text.as_str().into())) {
+            return text;
+        }
+        // Better a case that is refused than one that reaches somebody's machine.
         let nowhere = text.split_once("://").map(|(scheme, rest)| {
             format!("{scheme}://{HOST}{}", &rest[rest.find('/').unwrap_or(rest.len())..])
         });
-        nowhere.filter(|url| pattern.matches(url)).unwrap_or(text)
+        let mut harmless = nowhere.into_iter().chain(harmless_addresses());
+        harmless.find(|address| pattern.matches(address)).unwrap_or_else(|| hint.plain())
     }
 
     pub fn list(&mut self, way: &Way, name: &str, length: usize, depth: usize) -> Value {
@@ -212,6 +222,7 @@ impl<'a> Maker<'a> {
         for at in (members.len()..wanted).filter(|_| has_others) {
             let key =
                 way.keys.as_ref().map_or_else(|| format!("key{at}"), |pattern| pattern.make(4, self.luck));
+            let key = if members.contains_key(&key) { format!("{key}{at}") } else { key };
             members.insert(key, self.value(way.rest, "", depth + 1));
         }
         members.into()

@@ -23,10 +23,7 @@ use self::{
     maker::{Maker, Style},
     schedule::{Schedule, with_unknown_argument},
 };
-pub use self::{
-    hints::{is_address, is_path},
-    maker::Known,
-};
+pub use self::{hints::is_path, maker::Known};
 use crate::{types::Types, validate::Validator};
 
 /// For a valid value, and for one that has not come before.
@@ -95,6 +92,23 @@ impl Generator {
             .flat_map(|way| &way.members)
             .map(|member| member.name.as_str())
             .collect()
+    }
+
+    /// Those of [`Self::names`] that are for a URL, a host or an email address.
+    pub fn addresses(&self) -> BTreeSet<&str> {
+        let nodes = &self.blueprint.nodes;
+        let members = nodes.iter().flat_map(|node| &node.ways).flat_map(|way| &way.members);
+        let addresses = members.filter(|member| {
+            let ways =
+                nodes[member.node].ways.iter().flat_map(|way| nodes[way.rest].ways.iter().chain([way]));
+            ways.into_iter().any(|way| Hint::of(&member.name, &way.format).is_address())
+        });
+        addresses.map(|member| member.name.as_str()).collect()
+    }
+
+    /// The cases that are laid out go on from other arguments of the same form.
+    pub fn rebase(&mut self, base: &Value) {
+        self.base = base.clone();
     }
 
     pub fn is_valid(&self, value: &Value) -> Option<bool> {

@@ -199,3 +199,21 @@ proptest! {
         prop_assert!(all.iter().enumerate().all(|(at, case)| case.arguments.is_object() && all[..at].iter().all(|other| other.arguments != case.arguments)));
     }
 }
+
+#[test]
+fn neither_a_pattern_nor_an_example_brings_in_a_real_address() {
+    let text = |pattern: &str| json!({"type": "string", "pattern": pattern});
+    let properties = json!({
+        "url": text(r"^https://[a-z]+\.com/$"), "email": text(r"^[a-z]+@[a-z]+\.com$"), "address": text(r"^\d+\.\d+\.\d+\.\d+$"),
+        "host": {"type": "string"},
+    });
+    let schema = json!({"properties": properties, "examples": [{"host": "db.corp.test"}]});
+    let all = Value::from_iter(cases(&schema, 300).into_iter().map(|case| case.arguments)).to_string();
+    assert!(!all.contains(".com") && !all.contains("corp.test") && all.contains("192.0.2.1"), "{all}");
+}
+
+#[test]
+fn a_schema_that_demands_huge_values_gets_bounded_ones() {
+    let huge = json!({"type": "array", "minItems": 100, "items": {"type": "string", "minLength": 300_000}});
+    assert!(cases(&requiring(huge), 5).iter().all(|case| case.arguments.to_string().len() < 2 << 20));
+}

@@ -123,3 +123,87 @@ fn a_hang_that_does_not_recur_is_only_a_warning() {
     drop(held);
     sandbox.finish(child).exits(0).finds(&["fuzz/unconfirmed"]);
 }
+
+#[test]
+fn a_hang_that_could_not_be_tried_again_is_still_an_error() {
+    let sandbox = Sandbox::new();
+    let script =
+        serving(&[("a", json!({"n": {"type": "integer"}}))], json!([when("\"n\":0", json!("silent"))]));
+    let options = format!("{FUZZ} --timeout 2s --max-hangs 1 --save f.trial.yaml");
+    sandbox
+        .run(&options, &sandbox.stdio(script))
+        .exits(1)
+        .says("could not try it again")
+        .says("saved 1 test");
+}
+
+#[test]
+fn a_call_that_outlasts_the_deadline_is_no_pass() {
+    let sandbox = Sandbox::new();
+    let script =
+        serving(&[("a", json!({"n": {"type": "integer"}}))], json!([when("\"n\":0", json!("silent"))]));
+    sandbox
+        .run(&format!("{FUZZ} --deadline 5s"), &sandbox.stdio(script))
+        .exits(3)
+        .says("no answer had come after");
+}
+
+#[test]
+fn a_tool_gets_new_ids_after_a_restart_and_numbers_count_as_ids() {
+    let sandbox = Sandbox::new();
+    let tools = [("create", json!({})), ("get", json!({"id": {"type": "integer"}, "q": {"type": "string"}}))];
+    // Only the id that this very process gave out gets past the refusal.
+    let with_own_id = json!([
+        say("fine", false),
+        when("\"q\":\"\"", json!({"exit": 8})),
+        when("\\u0000", json!({"exit": 9}))
+    ]);
+    let mut script =
+        serving(&tools, json!([say("unknown id", true), {"when": ["\"id\":$PID", with_own_id]}]));
+    script["on"]["tools/call create"] =
+        json!([say("", false), set("/result/content", json!([{"type": "text", "text": r#"{"id":$PID}"#}]))]);
+    let report = sandbox.run(&format!("{FUZZ} --save f.trial.yaml"), &sandbox.stdio(script)).exits(1).json();
+    let messages: Vec<_> = errors(&report).iter().map(|error| error["message"].as_str().unwrap()).collect();
+    assert!(
+        matches!(messages[..], [a, b] if a.contains("code 8 after 1") && b.contains("code 9 after 1")),
+        "{messages:?}"
+    );
+    sandbox.run("test", &[]).exits(1).says("2 failed");
+}
+
+#[test]
+fn a_saved_test_holds_no_secret_and_no_passing_detail() {
+    let sandbox = Sandbox::new();
+    let tools = [("a", json!({"api_token": {"type": "string"}, "n": {"type": "integer"}}))];
+    let fails = [
+        say("", true),
+        set("/result/content", json!([{"type": "text", "text": "Internal error $PID: key sesame-1234"}])),
+    ];
+    let script = serving(
+        &tools,
+        json!([{"when": ["sesame-1234", [{"when": ["\"n\":0", fails]}]]}, {"unless": ["sesame", [say("api_token", true)]]}]),
+    );
+    let options =
+        format!("{FUZZ} --cases 60 --fail-on warning --value api_token=sesame-1234 --save f.trial.yaml");
+    sandbox.run(&options, &sandbox.stdio(script)).exits(1);
+    let saved = sandbox.read("f.trial.yaml");
+    let tests = saved.split_once("tests:").unwrap().1;
+    assert!(!tests.contains("sesame") && tests.contains("\"{{env.API_TOKEN}}\""), "{saved}");
+    assert!(tests.contains("$not: {$icontains: internal error}"), "{saved}");
+}
+
+#[test]
+fn arguments_that_a_suite_expects_refused_or_gives_another_server_are_not_used() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.trial.yaml",
+        "tests:\n- {name: a, call: a, args: {path: refused.txt}, expect: {error: true}}\n- {name: b, call: elsewhere, args: {path: foreign.txt}}\n- {name: c, call: a, args: {path: own.txt}}\n",
+    );
+    let script = serving(&[("a", json!({"path": {"type": "string"}}))], json!([]));
+    sandbox.run(&format!("{FUZZ} --cases 40"), &sandbox.stdio(script)).exits(0);
+    let sent = Value::from(calls(&sandbox)).to_string();
+    assert!(
+        sent.contains("own.txt") && !sent.contains("refused.txt") && !sent.contains("foreign.txt"),
+        "{sent}"
+    );
+}
