@@ -13,6 +13,7 @@ use seatrial_engine::{
     files::Mistake,
     selection::{Selected, Several},
 };
+use seatrial_jobs::oauth::Keyring;
 use seatrial_report::{Report, TextOptions};
 use seatrial_rules::Severity;
 use seatrial_wire::{Observer, mask::Mask};
@@ -35,6 +36,7 @@ pub struct Context {
     pub console: Console,
     pub run: Run,
     pub servers: Vec<Selected>,
+    pub keyring: Arc<Keyring>,
     recorder: Option<Recorder>,
     started: Instant,
 }
@@ -61,6 +63,11 @@ impl Context {
         let servers = common.selection()?.select(&config, several, &Environment::current(), &mut mask)?;
         if servers.iter().all(|server| server.target.url.is_none() && !server.target.headers.is_empty()) {
             console.warn("headers are not sent over stdio; a variable is set with -e NAME=value");
+        }
+        if servers.iter().all(|server| server.target.url.is_none())
+            && !common.credentials.settings()?.0.is_empty()
+        {
+            console.warn("OAuth is for servers with a URL; over stdio, a secret is set with -e NAME=value");
         }
         Ok(Self { servers, ..Self::begin(common, console, config, inputs, mask)? })
     }
@@ -94,8 +101,9 @@ impl Context {
         let live = live.or_else(|| passes_stderr_on.then(|| Echo::observer(console, &mask)));
         let observers = recorder.iter().map(|recorder| Arc::new(recorder.clone()) as _).chain(live).collect();
         console.interruption.watch(common.deadline);
+        let keyring = Keyring::new(Environment::current(), mask.clone(), console.progress(&mask));
         let run = Run {
-            client: Client::new(Supervision::by_this_program(), observers),
+            client: Client::with_keyring(Supervision::by_this_program(), observers, Some(keyring.clone())),
             policy: config.policy,
             fail_on: common.fail_on.unwrap_or(Severity::Error),
             seed: common.seed.unwrap_or_default(),
@@ -103,7 +111,7 @@ impl Context {
             stop: console.interruption.token.clone(),
             mask,
         };
-        Ok(Self { common, console: console.clone(), run, servers: Vec::new(), recorder, started })
+        Ok(Self { common, console: console.clone(), run, servers: Vec::new(), keyring, recorder, started })
     }
 
     /// Stops every server, and only then concludes and writes the reports.

@@ -9,6 +9,7 @@ use seatrial_wire::{ConnectionInfo, Observer, Tap};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    credentials::Keyring,
     process::{Habits, Supervision},
     target::Target,
 };
@@ -17,6 +18,7 @@ use crate::{
 pub struct Client {
     observers: Vec<Arc<dyn Observer>>,
     connections: AtomicU64,
+    pub(crate) keyring: Option<Arc<dyn Keyring>>,
     pub(crate) supervision: Supervision,
     /// Each connection has a task here that closes it, so a dropped connection is still closed in order.
     pub(crate) closers: TaskTracker,
@@ -25,8 +27,18 @@ pub struct Client {
 
 impl Client {
     pub fn new(supervision: Supervision, observers: Vec<Arc<dyn Observer>>) -> Arc<Self> {
+        Self::with_keyring(supervision, observers, None)
+    }
+
+    /// Without a keyring, a server gets no credentials but the target's own headers.
+    pub fn with_keyring(
+        supervision: Supervision,
+        observers: Vec<Arc<dyn Observer>>,
+        keyring: Option<Arc<dyn Keyring>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             observers,
+            keyring,
             connections: AtomicU64::new(0),
             supervision,
             closers: TaskTracker::new(),
@@ -43,6 +55,9 @@ impl Client {
         self.stopping.cancel();
         self.closers.close();
         self.closers.wait().await;
+        if let Some(keyring) = &self.keyring {
+            keyring.settle().await;
+        }
     }
 
     pub(crate) fn taps(&self, target: &Target, extra: Option<&Arc<dyn Observer>>) -> Vec<Box<dyn Tap>> {

@@ -23,7 +23,7 @@ use crate::{
     error::{Failure, StartFailure},
     exchange::Exchange,
     host::Host,
-    http::Http,
+    http::{Access, Http},
     pending::{Budget, Pending, Request},
     process::{Process, ProcessEnding, Status},
     stdio::Stdio,
@@ -113,7 +113,7 @@ impl Connection {
         let slots = Slots::reserve(target)
             .map_err(|error| not_started(format!("no port or folder for it: {error}")))?;
         let (exchange, questions) = Exchange::new(client.taps(target, observer), host);
-        let http = target.url.as_ref().map(|url| Http::new(target, url, &slots, &exchange)).transpose()?;
+        let http = target.url.as_ref().map(|url| Http::new(server, url, &slots, &exchange)).transpose()?;
         if let Some(http) = http.as_ref().filter(|_| target.launch.is_some()) {
             http.check_port_is_free()?;
         }
@@ -184,6 +184,13 @@ impl Connection {
     pub fn url(&self) -> Option<&str> {
         match &self.link {
             Link::Http(http) => Some(http.url()),
+            Link::Stdio(_) => None,
+        }
+    }
+
+    pub fn access(&self) -> Option<&Access> {
+        match &self.link {
+            Link::Http(http) => Some(http.access()),
             Link::Stdio(_) => None,
         }
     }

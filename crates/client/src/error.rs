@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 use bytes::Bytes;
 use seatrial_wire::{HttpHead, json::Limit, text};
 
-use crate::reply::Reply;
+use crate::{credentials::Denial, reply::Reply};
 
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -44,6 +44,8 @@ pub enum Failure {
     Broken(String),
     /// An HTTP response that is not an answer to the request.
     Http(Refusal),
+    /// No token could be had, or the server refuses even a new one.
+    Denied(Arc<Denial>),
     /// The opening request got an error.
     Rejected(Box<Reply>),
     /// The server speaks only these revisions, which are not the wanted one or not ours.
@@ -109,6 +111,18 @@ impl Refusal {
     }
 }
 
+impl Failure {
+    pub fn is_about_credentials(&self) -> bool {
+        matches!(self, Self::Denied(_)) || matches!(self, Self::Http(refusal) if refusal.wants_credentials())
+    }
+}
+
+impl From<Denial> for Failure {
+    fn from(denial: Denial) -> Self {
+        Self::Denied(denial.into())
+    }
+}
+
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         Self { failure, request: None }
@@ -154,6 +168,7 @@ impl fmt::Display for Error {
             }
             Failure::Broken(how) => write!(f, "no answer to {method}: {how}"),
             Failure::Http(refusal) => write!(f, "{method} got HTTP {}", refusal.status()),
+            Failure::Denied(denial) => f.write_str(&denial.message),
             Failure::Rejected(reply) => {
                 write!(
                     f,

@@ -43,7 +43,7 @@ struct State {
     /// Some request has been left to itself, so a response that nobody waits for may be a proper one.
     has_unawaited: bool,
     record: Record,
-    people_asked: usize,
+    pauses: usize,
     paused_since: Option<Instant>,
     paused_before: Duration,
 }
@@ -156,6 +156,12 @@ impl Exchange {
             listeners.insert(key.clone(), listener);
         }
         Listening { exchange: self.clone(), key }
+    }
+
+    /// The time that `work` takes is not the server's, so no request's budget runs meanwhile.
+    pub async fn off_the_clock<T>(&self, work: impl Future<Output = T>) -> T {
+        let _pause = Pause::begin(self);
+        work.await
     }
 
     pub async fn ask_host(&self, method: &str, params: &Value) -> Answer {
@@ -315,7 +321,7 @@ struct Pause<'a>(&'a Exchange);
 impl<'a> Pause<'a> {
     fn begin(exchange: &'a Exchange) -> Self {
         let mut state = exchange.state.lock();
-        state.people_asked += 1;
+        state.pauses += 1;
         state.paused_since.get_or_insert_with(Instant::now);
         Self(exchange)
     }
@@ -324,8 +330,8 @@ impl<'a> Pause<'a> {
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.people_asked -= 1;
-        if state.people_asked == 0
+        state.pauses -= 1;
+        if state.pauses == 0
             && let Some(since) = state.paused_since.take()
         {
             state.paused_before += since.elapsed();

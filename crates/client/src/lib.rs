@@ -5,6 +5,7 @@
 
 mod client;
 mod connection;
+mod credentials;
 mod error;
 mod exchange;
 mod host;
@@ -22,9 +23,12 @@ mod watch;
 
 pub use client::{Client, Server};
 pub use connection::Ending;
+pub use credentials::{Attempt, Auth, Credentials, Denial, Keyring, OddToken, Presented};
 pub use error::{Error, Failure, NetworkCause, Refusal, Sent, StartFailure};
 pub use host::{Answer, Host, NoHost, Offers};
-pub use http::{Events, Position, Remote, Response, check_certificates};
+pub use http::{
+    Access, Errand, Events, Page, Position, Presenting, Remote, Response, check_certificates, is_loopback,
+};
 pub use piped::Piped;
 pub use raw::{Heard, Raw};
 pub use reply::Reply;

@@ -25,7 +25,7 @@ pub(crate) struct Request {
     pub tentative: bool,
 }
 
-/// The time allowed for one operation, less what people spend on the server's questions.
+/// The time allowed for one operation, less what goes on people's answers and on getting tokens.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
     pub allowed: Duration,

@@ -12,6 +12,7 @@ use crate::{
     connection::{Connection, Ending, Link},
     error::Failure,
     host::NoHost,
+    http::Access,
     pending::{Budget, Request},
 };
 
@@ -116,6 +117,16 @@ impl Raw {
             http.set_revision(revision);
             http.set_session_id(id);
         }
+    }
+
+    /// With its `{{port}}` filled in.
+    pub fn url(&self) -> Option<&str> {
+        self.0.url()
+    }
+
+    /// `None` over stdio.
+    pub fn access(&self) -> Option<&Access> {
+        self.0.access()
     }
 
     pub fn is_loopback(&self) -> bool {

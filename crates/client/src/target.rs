@@ -5,12 +5,15 @@ use std::{borrow::Cow, ffi::OsString, fmt, fs, io, net::TcpListener, path::PathB
 use seatrial_wire::{Transport, json};
 use tempfile::TempDir;
 
+use crate::credentials::Auth;
+
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub name: String,
     pub launch: Option<Launch>,
     pub url: Option<Template>,
     pub headers: Vec<(String, Template)>,
+    pub auth: Auth,
     /// With `None`, a URL is tried as Streamable HTTP and then as HTTP+SSE.
     pub transport: Option<Transport>,
     /// PEM files to trust beside the system's certificates.
@@ -68,6 +71,12 @@ impl Target {
         self.launch.is_some()
             && self.limits.jobs > 1
             && self.url.as_ref().is_none_or(|url| url.uses(&Part::Port))
+    }
+
+    /// For a server that is running at `url`. The names are in lower case.
+    pub fn headers_for(&self, url: &url::Url) -> Vec<(String, String)> {
+        let port = url.port_or_known_default().unwrap_or_default().to_string();
+        self.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.fill(&port, ""))).collect()
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

@@ -111,8 +111,11 @@ impl Selection {
         mask: &mut Mask,
     ) -> Result<Selected, Vec<Mistake>> {
         let (definition, limits) = definition.clone().overlay(&self.options);
-        let target = definition.resolve(name, limits, environment, mask)?;
-        Ok(Selected { target, words: [self.option_words(), naming].concat() })
+        let mut target = definition.resolve(name, limits, environment, mask)?;
+        let words = [self.option_words(), naming].concat();
+        let login = ["seatrial", "login"].into_iter().chain(words.iter().map(String::as_str));
+        target.auth.login_command = shell_line(login.filter(|word| *word != "--login"), mask);
+        Ok(Selected { target, words })
     }
 
     /// The options that decide what a run finds, for a command that repeats it.
@@ -152,6 +155,7 @@ impl Selection {
         ];
         valued
             .flat_map(|(flag, value)| [flag.to_owned(), value])
+            .chain(options.auth.words())
             .chain(switches.into_iter().flatten().map(str::to_owned))
             .collect()
     }

@@ -3,15 +3,18 @@
 //! A front talks to the client and a backend to the server, with a channel between them that the faults work on.
 //! Where both sides have the same transport, bytes go straight through instead.
 
+pub mod authority;
 mod backend;
 mod channel;
 mod front;
+mod http;
 mod marks;
 pub mod mock;
 mod stage;
 mod standin;
 
 pub use self::{
-    front::{Listen, listen_address},
+    front::Listen,
+    http::listen_address,
     standin::{Options, mock, proxy},
 };

@@ -16,7 +16,7 @@ use crate::{
     stage::Stage,
 };
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Options {
     /// With `None`, the client is on our stdin and stdout.
     pub listen: Option<Listen>,
@@ -43,7 +43,8 @@ pub async fn proxy(run: &Run, selected: &Selected, options: Options) -> Result<R
         .as_ref()
         .map(|service| service.url().to_owned())
         .or(target.url.as_ref().map(|url| url.fill("", "")));
-    let remote = url.map(|url| Remote::new(target, &url).map(Arc::new)).transpose();
+    let remote =
+        url.map(|url| Remote::new(&run.client.server(target.clone()), &url).map(Arc::new)).transpose();
     let remote = remote.map_err(|failure| Mistake::new(seatrial_client::Error::from(failure).to_string()))?;
     let crash = tokio::select! {
         () = front::serve(front, &stage, remote.clone().map_or(Backend::Process, Backend::Remote)) => None,

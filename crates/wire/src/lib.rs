@@ -1,5 +1,6 @@
 //! Internal to seatrial: what MCP looks like on the wire. No I/O.
 
+pub mod challenge;
 pub mod frame;
 pub mod headers;
 pub mod json;

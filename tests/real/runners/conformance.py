@@ -1,9 +1,11 @@
-"""Scores SDK servers with the official conformance suite, directly and through `proxy`, and then `mock`."""
+"""Runs the official conformance suite: on our client, on SDK servers with and without `proxy`, on `mock`."""
 
 import argparse
 import json
 import os
 import re
+import shlex
+import sys
 import tempfile
 import tomllib
 from collections import Counter
@@ -13,6 +15,9 @@ from processes import INSTALLED, REAL, Failure, http_server, install, listening,
 
 REVISIONS = ["2025-11-25", "2026-07-28"]
 FIXTURES = "typescript-conformance"
+REQUIRED_OF_CLIENTS = {"2025-11-25": 18, "2026-07-28": 32}
+# Extensions, which no revision requires.
+ALSO_PASSED = {"auth/client-credentials-basic", "auth/client-credentials-jwt"}
 STATUSES = ["SUCCESS", "SKIPPED", "WARNING", "FAILURE"]
 
 
@@ -86,8 +91,28 @@ def judge_mock(scratch, revision, *recordings):
         yield f"{revision} mock {key}: now {describe(checks.get(key, []))}, so take it out of exceptions.toml"
 
 
+def judge_client(scratch, revision):
+    programs = INSTALLED / FIXTURES / "node_modules/.bin"
+    adapter = shlex.join([sys.executable, "-B", str(REAL / "runners/adapter.py"), options.seatrial])
+    suite = [programs / "node", programs / "conformance", "client", "--requirements", revision]
+    output = run(*suite, "--command", adapter, "--output-dir", scratch / revision, seconds=300, codes=(0, 1))
+    summary = output.partition("=== SUITE SUMMARY ===")[2]
+    passed = {name: mark == "✓" for mark, name in re.findall(r"^([✓✗]) (\S+): ", summary, re.MULTILINE)}
+    required = passed.keys() - set(re.findall(r"^  [✓✗] (\S+) \(", summary, re.MULTILINE))
+    print(f"{revision} client: {sum(passed[name] for name in required)} of {len(required)} scenarios")
+    if len(required) != REQUIRED_OF_CLIENTS[revision]:
+        yield f"{revision} client: {len(required)} required scenarios ran:\n{output[-2000:]}"
+    yield from (
+        f"{revision} client {name}" for name in sorted(required | ALSO_PASSED) if not passed.get(name)
+    )
+
+
 def check(scratch):
     install("typescript-2", FIXTURES)
+    for revision in REVISIONS:
+        yield from judge_client(scratch, revision)
+    if options.client:
+        return
     record_whole_calls(scratch / "whole.jsonl")
     for revision in REVISIONS:
         for server in ("typescript-2", FIXTURES):
@@ -97,5 +122,6 @@ def check(scratch):
 
 parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
 parser.add_argument("seatrial", type=os.path.abspath, help="the binary")
+parser.add_argument("--client", action="store_true", help="only the client scenarios")
 options = parser.parse_args()
 main(check)

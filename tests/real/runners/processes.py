@@ -1,4 +1,4 @@
-"""Installing, starting and stopping, for both runners. Every wait has a deadline."""
+"""Installing, starting and stopping, for the runners. Every wait has a deadline."""
 
 import os
 import re
@@ -80,9 +80,14 @@ def install(*names):
     run(REAL / "install", INSTALLED, *names, seconds=900)
 
 
-@contextmanager
 def http_server(name):
     """Serve an installed TypeScript server on a free port, and give its URL."""
+    return serving("node", INSTALLED / name / "server.mjs", "http")
+
+
+@contextmanager
+def serving(*command):
+    """Run a command with a free port as its last word, and give its URL."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -91,7 +96,7 @@ def http_server(name):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with Process("node", INSTALLED / name / "server.mjs", "http", port) as server:
+    with Process(*command, port) as server:
         server.wait_until(is_listening)
         yield f"http://127.0.0.1:{port}/mcp"
 

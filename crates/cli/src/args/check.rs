@@ -40,6 +40,9 @@ pub struct Check {
     /// Write this run's findings to the baseline
     #[arg(long, requires = "baseline")]
     pub update_baseline: bool,
+    /// Also try the token in the URL's query, which a server must ignore. The server's logs may then show it
+    #[arg(long, help_heading = "OAuth")]
+    pub probe_query_token: bool,
     #[command(flatten)]
     pub common: Common,
 }

@@ -101,6 +101,9 @@ pub struct Common {
     /// Decides whatever is left to chance, such as which resources check reads, or the order of --shuffle
     #[arg(long, value_name = "N", help_heading = "Output")]
     pub seed: Option<u64>,
+
+    #[command(flatten)]
+    pub credentials: super::auth::Credentials,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -196,6 +199,7 @@ impl Common {
             keep_children: self.keep_children,
             url: self.url.as_ref().map(Setting::typed),
             headers: settings(&self.headers, ':', "--header takes 'Name: value'")?,
+            auth: self.credentials.settings()?,
             transport: self.transport.map(|name| match name {
                 TransportName::Stdio => Transport::Stdio,
                 TransportName::Http => Transport::Http,

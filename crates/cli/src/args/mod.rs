@@ -1,5 +1,6 @@
 //! The command line.
 
+mod auth;
 mod check;
 mod common;
 mod contracts;
@@ -16,6 +17,7 @@ use clap::{
 use seatrial_wire::ListKind;
 
 pub use self::{
+    auth::{Issuing, Login, MockAuth},
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
@@ -64,7 +66,7 @@ pub struct Cli {
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
-        let matches = standins::adjust(Self::command()).try_get_matches();
+        let matches = auth::adjust(standins::adjust(Self::command())).try_get_matches();
         matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
             |mut error| {
                 // The usual tip is to put `--` first, which here would make the word a server's command.
@@ -101,7 +103,10 @@ pub enum Command {
     Proxy(Proxy),
     /// Stand in for a server, with replies from recordings, a lockfile or stubs
     #[command(after_help = standins::MOCK_HELP)]
-    Mock(Mock),
+    Mock(Box<Mock>),
+    /// Run an OAuth authorization server for tests, which gives a token to whoever asks
+    #[command(after_help = auth::MOCK_AUTH_HELP)]
+    MockAuth(MockAuth),
     /// List a server's tools, resources, templates and prompts
     #[command(after_help = TARGETS)]
     List(List),
@@ -121,6 +126,12 @@ pub enum Command {
     Send(Send),
     /// Write a config and a first suite, from a live server or a recording. Only read-only tools are called
     Init(Init),
+    /// Log in to a protected server through the browser, and keep the token for other commands
+    #[command(after_help = auth::LOGIN_HELP)]
+    Login(Login),
+    /// Revoke and remove the tokens that are kept for a server
+    #[command(after_help = auth::LOGOUT_HELP)]
+    Logout(Login),
     /// Start servers, run a command once their ports are open, and clean up
     #[command(override_usage = "seatrial with [OPTIONS] -- <COMMAND>...", after_help = WITH_HELP)]
     With(With),

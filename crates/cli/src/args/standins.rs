@@ -5,9 +5,9 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::Args;
 use seatrial_engine::units;
 use seatrial_jobs::faults::Fault;
-use seatrial_serve::{listen_address, mock::IgnoredArgument};
+use seatrial_serve::{authority::RequiredScope, listen_address, mock::IgnoredArgument};
 
-use super::Common;
+use super::{Common, Issuing};
 
 pub(super) const PROXY_HELP: &str = "\
 Examples:
@@ -23,6 +23,7 @@ Examples:
   seatrial mock orders.jsonl                          replay a recording, or a folder of them
   seatrial mock seatrial.lock stub.yaml --generate    later files win; what none has is made up
   seatrial mock orders.jsonl --passthrough -s orders  ask the real server what is missing, and add it
+  seatrial mock stub.yaml --listen 8080 --require-auth  a protected server, with its own authorization server
 
 Exit codes: 0 every call had a reply, 1 one had none, 2 the command line or a file is wrong, 128+N after signal N.";
 
@@ -97,8 +98,21 @@ pub struct Mock {
     /// Ask the real server where the files have no reply, and add that to the last recording among them
     #[arg(long)]
     pub passthrough: bool,
+    /// Serve only requests with a token: of a mock-auth on the same port, or with =URL of the one that runs there
+    #[arg(long, value_name = "URL", num_args = 0..=1, require_equals = true, requires = "listen", help_heading = "Tokens")]
+    pub require_auth: Option<Option<url::Url>>,
+    /// The scope that every request needs, or that calls of these tools need too (repeatable) [default: mcp]
+    #[arg(
+        long = "require-scope",
+        value_name = "[TOOL=]SCOPE",
+        requires = "require_auth",
+        help_heading = "Tokens"
+    )]
+    pub required_scopes: Vec<RequiredScope>,
     #[command(flatten)]
     pub standin: StandIn,
+    #[command(flatten)]
+    pub issuing: Issuing,
 }
 
 /// Says what the common options mean here, and hides those that mean nothing.

@@ -46,7 +46,13 @@ pub async fn run(mut args: Check, console: &Console) -> Ran {
         count_tokens: if args.max_tokens.is_some() { count_exactly } else { tokens::estimate },
     };
     let calls = Calls { globs: args.tools, read_only: args.read_only_tools };
-    let options = CheckOptions { protocol: context.common.protocol, lints, calls };
+    let options = CheckOptions {
+        protocol: context.common.protocol,
+        lints,
+        calls,
+        auditor: Some(context.keyring.clone()),
+        probes_query_token: args.probe_query_token,
+    };
     let (mut report, unmet) = check(&context.run, &context.servers, &options, baseline.as_mut()).await;
     let mistakes: Vec<_> =
         unmet.into_iter().chain(baseline.and_then(|baseline| baseline.save().err())).collect();

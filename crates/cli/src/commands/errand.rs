@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seatrial_client::{Error, Session};
+use seatrial_client::{Error, Failure, Session};
 use seatrial_engine::{
     Protocol,
     files::Mistake,
@@ -167,7 +167,10 @@ fn tell(
     if has_result && !findings.is_empty() {
         console.say(format!("{}\n", paint(DIM, "`seatrial check` gives the details.")));
     }
-    if let Some(error) = error.filter(|_| findings.iter().all(|finding| finding.severity < Severity::Error)) {
+    let is_explained = findings.iter().any(|finding| finding.severity == Severity::Error);
+    if let Some(error) =
+        error.filter(|error| !is_explained || matches!(error.failure, Failure::Unfinished(_)))
+    {
         console.error(&context.run.mask.text(&error.to_string()));
     }
 }

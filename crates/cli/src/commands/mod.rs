@@ -8,7 +8,9 @@ mod fetch;
 mod fuzz;
 mod init;
 mod list;
+mod login;
 mod merge;
+mod mock_auth;
 mod send;
 mod standins;
 mod test;
@@ -36,7 +38,10 @@ pub async fn run(command: Command, console: Console) -> Exit {
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
         Command::Proxy(args) => Box::pin(standins::proxy(args, &console)).await,
-        Command::Mock(args) => Box::pin(standins::mock(args, &console)).await,
+        Command::Mock(args) => Box::pin(standins::mock(*args, &console)).await,
+        Command::MockAuth(args) => mock_auth::run(args, &console).await,
+        Command::Login(args) => Box::pin(login::log_in(args, &console)).await,
+        Command::Logout(args) => Box::pin(login::log_out(args, &console)).await,
         Command::List(args) => list::run(args, &console).await,
         Command::Call(args) => fetch::run(Kind::Tool, args, &console).await,
         Command::Read(args) => fetch::run(Kind::Resource, args, &console).await,

@@ -19,7 +19,7 @@ use seatrial_serve::{
 };
 use seatrial_wire::{Observer, mask::Mask};
 
-use super::{Ran, stray_word};
+use super::{Ran, mock_auth::gate, stray_word};
 use crate::{
     args::{Common, Format, Mock, Proxy, ReportRequest, StandIn},
     context::{Context, find_config},
@@ -50,9 +50,27 @@ pub async fn proxy(Proxy { mut words, mut standin }: Proxy, console: &Console) -
 }
 
 pub async fn mock(
-    Mock { mut words, ignored, generate, passthrough, mut standin }: Mock,
+    Mock {
+        mut words,
+        ignored,
+        generate,
+        passthrough,
+        mut require_auth,
+        required_scopes,
+        mut standin,
+        issuing,
+    }: Mock,
     console: &Console,
 ) -> Ran {
+    // `--require-auth URL` for `--require-auth=URL`. Otherwise a URL here is the real server's.
+    if let Some(issuer @ None) = require_auth.as_mut().filter(|_| !passthrough)
+        && let Some(at) =
+            words.iter().position(|word| word.starts_with("http://") || word.starts_with("https://"))
+    {
+        *issuer =
+            Some(words.remove(at).parse().map_err(|error| Mistake::new(format!("--require-auth: {error}")))?);
+    }
+    let gate = gate(require_auth, required_scopes, issuing, console)?;
     standin.common.take_url(&mut words, 1);
     let (files, selection, mut mask) =
         (words.iter().map(PathBuf::from).collect::<Vec<_>>(), standin.common.selection()?, Mask::default());
@@ -79,14 +97,16 @@ pub async fn mock(
         .flat_map(|file| recordings::files_in(std::slice::from_ref(file)).unwrap_or_default())
         .collect();
     let (name, limits) = (stock.name().to_owned(), selection.options.timing.over(Limits::default()));
-    let (options, context) = standin.begin(console, config, &name, inputs, mask)?;
+    let (mut options, context) = standin.begin(console, config, &name, inputs, mask)?;
+    options.listen = options.listen.map(|listen| Listen { gate, ..listen });
     let (run, is_listening) = (&context.run, options.listen.is_some());
     let recorder =
         growing.map(|path| Recorder::add_to(&file_for_run(path, &name)?, &run.mask)).transpose()?;
     let observers = recorder.iter().map(|recorder| Arc::new(recorder.clone()) as Arc<dyn Observer>);
-    let client = Client::new(
+    let client = Client::with_keyring(
         Supervision::by_this_program(),
         observers.chain([Echo::observer(console, &run.mask)]).collect(),
+        Some(context.keyring.clone()),
     );
     let real = real.map(|real| client.server(seatrial_client::Target { name, ..real.target }));
     let manner = Manner { revision: context.common.protocol.revision(), generates: generate, real, limits };
@@ -155,6 +175,7 @@ impl StandIn {
             allowed_hosts: self.allowed_hosts,
             max_sessions,
             idle_timeout,
+            gate: None,
         });
         Ok((Options { listen, faults: self.faults }, context))
     }

@@ -82,7 +82,7 @@ fn a_mistyped_call_is_never_sent() {
         ("call echo hello", "write key=value"),
         ("call echo --args [1]", "must be a JSON object"),
         ("call echo --args @absent.json", "absent.json: there is no such file"),
-        ("call echo --protocol all", "only check and test take"),
+        ("call echo --protocol all", "only check, test, lock and diff take"),
         ("prompt reveiw", "did you mean `review`?"),
         ("list tols", "did you mean `tools`?"),
     ] {

@@ -69,10 +69,10 @@ fn a_port_that_is_taken_is_not_mistaken_for_the_server() {
 fn refused_credentials_are_no_verdict() {
     let sandbox = Sandbox::new();
     let url = sandbox.remote(json!({"authorization": "Bearer right-token"}));
-    sandbox.check("", &url).finds(&["connection/credentials"]).exits(3);
+    sandbox.check("", &url).finds(&["connection/credentials", "auth/uses-oauth"]).exits(3);
     sandbox
-        .check("", &[words(["-H", "Authorization: Bearer right-token"]), url].concat())
-        .finds(&[])
+        .check("--fail-on warning", &[words(["-H", "Authorization: Bearer right-token"]), url].concat())
+        .finds(&["auth/uses-oauth"])
         .exits(0);
 }
 
@@ -138,4 +138,26 @@ fn a_server_that_forgets_its_session_fails_with_one_finding() {
     let script =
         json!({"era": "handshake", "on": Value::from_iter(methods.map(|method| (method, refusal.clone())))});
     sandbox.check("", &sandbox.remote(script)).finds(&["http/notification-202"]).exits(1);
+}
+
+#[test]
+fn a_tool_with_an_invalid_header_mark_is_only_sent_by_hand() {
+    let schema =
+        json!({"type": "object", "properties": {"message": {"type": "string", "x-mcp-header": "no good"}}});
+    let sandbox = Sandbox::new();
+    let url = sandbox
+        .remote(json!({"on": {"tools/list": [crate::rules::set("/result/tools/0/inputSchema", schema)]}}));
+    sandbox.run("call echo message=a", &url).exits(1).says("`send` does so anyway");
+    assert!(sandbox.journal.received("tools/call").is_empty());
+    sandbox.run(r#"send tools/call {"name":"echo","arguments":{"message":"a"}}"#, &url).exits(0);
+}
+
+#[test]
+fn a_revision_that_is_refused_and_then_named_is_asked_for_again() {
+    let refusal =
+        [json!({"fail": -32022}), crate::rules::set("/error/data", json!({"supported": ["2026-07-28"]}))];
+    let sandbox = Sandbox::new();
+    let url =
+        sandbox.remote(json!({"era": "stateless", "on": {"server/discover": [{"first": [1, refusal]}]}}));
+    sandbox.run("list", &url).exits(0);
 }

@@ -84,7 +84,7 @@ impl Sandbox {
         ] {
             command.env_remove(name);
         }
-        command.envs(self.env.iter().cloned());
+        command.env("XDG_STATE_HOME", self.path(".state")).envs(self.env.iter().cloned());
         command
             .stdout(File::create(self.path(".out")).unwrap())
             .stderr(File::create(self.path(".err")).unwrap());

@@ -11,11 +11,19 @@ use reqwest::{Method, redirect, retry};
 use seatrial_wire::{Direction, Frame, HttpHead, Payload, frame::Purpose, json::Limit, mask::sounds_secret};
 use url::{Origin, Url};
 
-use super::network;
-use crate::{error::Failure, exchange::Exchange, target::Target};
+use super::{
+    access::{AUTHORIZATION, Access},
+    network,
+};
+use crate::{
+    client::Server,
+    credentials::{Attempt, Presented},
+    error::Failure,
+    exchange::Exchange,
+};
 
 const MAX_REDIRECTS: usize = 5;
-const USER_AGENT: &str = concat!("seatrial/", env!("CARGO_PKG_VERSION"));
+pub(super) const USER_AGENT: &str = concat!("seatrial/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) type Headers = Vec<(String, String)>;
 
@@ -23,8 +31,8 @@ pub(crate) struct Fetcher {
     /// The user's headers may hold credentials, so they go to this origin alone.
     origin: Origin,
     user_headers: Headers,
+    pub access: Access,
     pub max_bytes: usize,
-    #[cfg(feature = "tls")]
     certificates: Vec<Vec<u8>>,
     /// For other hosts, which may be behind a proxy, and for loopback, which never is.
     clients: Mutex<[Option<reqwest::Client>; 2]>,
@@ -39,12 +47,13 @@ pub struct Response {
 }
 
 impl Fetcher {
-    pub fn new(target: &Target, url: &Url, user_headers: Headers) -> Self {
+    pub fn new(server: &Server, url: &Url, user_headers: Headers) -> Self {
+        let target = &server.target;
         Self {
             origin: url.origin(),
+            access: Access::new(server, url, &user_headers),
             user_headers,
             max_bytes: target.limits.max_message_bytes,
-            #[cfg(feature = "tls")]
             certificates: target.certificates.clone(),
             clients: Mutex::default(),
             exchanges: AtomicU64::new(0),
@@ -75,7 +84,7 @@ impl Fetcher {
         self.forward(exchange, purpose, url, headers, body).await
     }
 
-    /// Adds no headers but the user's.
+    /// Adds no headers but the user's, and a token unless the request has its own.
     pub async fn forward(
         &self,
         exchange: &Exchange,
@@ -84,12 +93,45 @@ impl Fetcher {
         headers: Headers,
         body: Payload,
     ) -> Result<Response, Failure> {
-        let mut frame = Frame::new(Direction::ToServer, body, None);
-        let mut response = self.fetch_once(exchange, &purpose, url.clone(), &headers, &mut frame).await?;
+        let (mut frame, presented) =
+            (Frame::new(Direction::ToServer, body, None), self.access.presented(&purpose));
+        let is_ours = presented.is_none() && headers.iter().all(|(name, _)| name != AUTHORIZATION);
+        let Some(credentials) = self.access.managed().filter(|_| is_ours && url.origin() == self.origin)
+        else {
+            return self.follow(exchange, &purpose, url, (&headers, presented), &mut frame).await;
+        };
+        let mut attempt = Attempt::default();
+        loop {
+            let token = exchange.off_the_clock(credentials.token()).await?;
+            let sent = (&headers, token.clone().map(Presented::Bearer));
+            let response = self.follow(exchange, &purpose, url, sent, &mut frame).await?;
+            if !matches!(response.head.status, Some(401 | 403)) || response.url.origin() != self.origin {
+                credentials.accepted();
+                return Ok(response);
+            }
+            let renewal = credentials.refused(&response.head, token.as_deref(), &mut attempt);
+            let is_renewed = exchange.off_the_clock(renewal).await;
+            if matches!(is_renewed, Ok(false)) {
+                return Ok(response);
+            }
+            exchange.observe(&Frame::new(Direction::FromServer, Payload::default(), Some(response.head)));
+            is_renewed?;
+        }
+    }
+
+    async fn follow(
+        &self,
+        exchange: &Exchange,
+        purpose: &Purpose,
+        url: &Url,
+        sent: (&Headers, Option<Presented>),
+        frame: &mut Frame,
+    ) -> Result<Response, Failure> {
+        let mut response = self.fetch_once(exchange, purpose, url.clone(), &sent, frame).await?;
         for _ in 0..MAX_REDIRECTS {
             let Some(next) = response.redirect() else { break };
             exchange.observe(&Frame::new(Direction::FromServer, Payload::default(), Some(response.head)));
-            response = self.fetch_once(exchange, &purpose, next, &headers, &mut frame).await?;
+            response = self.fetch_once(exchange, purpose, next, &sent, frame).await?;
         }
         Ok(response)
     }
@@ -98,14 +140,24 @@ impl Fetcher {
         &self,
         taps: &Exchange,
         purpose: &Purpose,
-        url: Url,
-        headers: &Headers,
+        mut url: Url,
+        (headers, presented): &(&Headers, Option<Presented>),
         frame: &mut Frame,
     ) -> Result<Response, Failure> {
-        let mut headers = headers.clone();
+        let mut headers = Headers::clone(headers);
         if url.origin() == self.origin {
             headers.retain(|(name, _)| self.user_headers.iter().all(|(replaced, _)| replaced != name));
             headers.extend(self.user_headers.iter().cloned());
+            headers.retain(|(name, _)| name != AUTHORIZATION || presented.is_none());
+            match presented {
+                Some(Presented::Bearer(token)) => {
+                    headers.push((AUTHORIZATION.into(), format!("Bearer {token}")))
+                }
+                Some(Presented::InQuery(token)) => {
+                    url.query_pairs_mut().append_pair("access_token", token);
+                }
+                Some(Presented::Nothing) | None => {}
+            }
         } else {
             headers.retain(|(name, _)| name.starts_with("mcp-") || !sounds_secret(name));
         }
@@ -124,10 +176,7 @@ impl Fetcher {
         frame.http = Some(head(None, headers));
         taps.observe(frame);
         let inner = request.send().await.map_err(|error| network::explain(&error, &url))?;
-        let received = inner.headers().iter();
-        let received = received
-            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-        let head = head(Some(inner.status().as_u16()), received.collect());
+        let head = head(Some(inner.status().as_u16()), headers_of(&inner));
         Ok(Response { head, url, inner, max_bytes: self.max_bytes })
     }
 
@@ -137,12 +186,22 @@ impl Fetcher {
         if let Some(client) = slot {
             return Ok(client.clone());
         }
-        let builder = reqwest::Client::builder().redirect(redirect::Policy::none()).retry(retry::never());
-        let builder = if is_loopback { builder.no_proxy() } else { builder };
-        #[cfg(feature = "tls")]
-        let builder = builder.tls_backend_preconfigured(super::tls::config(&self.certificates));
-        Ok(slot.insert(builder.build().map_err(|error| network::explain(&error, url))?).clone())
+        let built = client_builder(url, &self.certificates).build();
+        Ok(slot.insert(built.map_err(|error| network::explain(&error, url))?).clone())
     }
+}
+
+#[cfg_attr(not(feature = "tls"), expect(unused_variables))]
+pub(super) fn client_builder(url: &Url, certificates: &[Vec<u8>]) -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder().redirect(redirect::Policy::none()).retry(retry::never());
+    #[cfg(feature = "tls")]
+    let builder = builder.tls_backend_preconfigured(super::tls::config(certificates));
+    if network::is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
+pub(super) fn headers_of(response: &reqwest::Response) -> Headers {
+    let all = response.headers().iter();
+    all.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect()
 }
 
 impl Response {

@@ -1,5 +1,7 @@
 //! The two HTTP transports: Streamable HTTP, and the old HTTP+SSE that it falls back to.
 
+mod access;
+mod errand;
 mod events;
 mod fetch;
 mod network;
@@ -24,15 +26,19 @@ use self::fetch::{Fetcher, Headers};
 #[cfg(feature = "tls")]
 pub use self::tls::check_certificates;
 pub use self::{
+    access::{Access, Presenting},
+    errand::{Errand, Page},
     events::{Events, Position},
     fetch::Response,
+    network::is_loopback,
     remote::Remote,
 };
 use crate::{
+    client::Server,
     error::{Failure, Refusal, StartFailure},
     exchange::Exchange,
     pending::Request,
-    target::{Slots, Target, Template},
+    target::{Slots, Template},
 };
 
 /// For last notifications to go out, and again for the session's DELETE.
@@ -66,11 +72,12 @@ struct HandshakeState {
 
 impl Http {
     pub fn new(
-        target: &Target,
+        server: &Server,
         url: &Template,
         slots: &Slots,
         exchange: &Arc<Exchange>,
     ) -> Result<Arc<Self>, Failure> {
+        let target = &server.target;
         let invalid = |why: String| Failure::NotStarted(StartFailure::Other(why));
         let url = Url::parse(&slots.fill(url))
             .map_err(|error| invalid(format!("its URL is not valid: {error}")))?;
@@ -78,7 +85,7 @@ impl Http {
             target.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), slots.fill(value)));
         Ok(Arc::new(Self {
             exchange: exchange.clone(),
-            fetcher: Fetcher::new(target, &url, headers.collect()),
+            fetcher: Fetcher::new(server, &url, headers.collect()),
             url,
             timeout: target.limits.timeout,
             session: Mutex::default(),
@@ -94,6 +101,10 @@ impl Http {
 
     pub fn url(&self) -> &str {
         self.url.as_str()
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.fetcher.access
     }
 
     pub fn is_loopback(&self) -> bool {

@@ -10,7 +10,7 @@ pub(super) fn address(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
@@ -53,8 +53,8 @@ pub(super) fn explain(error: &reqwest::Error, url: &Url) -> Failure {
     Failure::Unreachable { cause, address: address(url), detail }
 }
 
-/// Only for the wording of an error, so `NO_PROXY` is read no more exactly than by its host names.
-fn uses_proxy(url: &Url) -> bool {
+/// `NO_PROXY` is read no more exactly than by its host names.
+pub(super) fn uses_proxy(url: &Url) -> bool {
     let variable =
         |name: &str| std::env::var(name.to_uppercase()).or_else(|_| std::env::var(name)).unwrap_or_default();
     let host = url.host_str().unwrap_or_default();

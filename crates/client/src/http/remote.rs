@@ -8,8 +8,8 @@ use super::{
     network,
 };
 use crate::{
+    client::Server,
     error::{Failure, StartFailure},
-    target::Target,
     watch::Watch,
 };
 
@@ -20,14 +20,11 @@ pub struct Remote {
 
 impl Remote {
     /// `url` is the target's, with its gaps filled.
-    pub fn new(target: &Target, url: &str) -> Result<Self, Failure> {
+    pub fn new(server: &Server, url: &str) -> Result<Self, Failure> {
         let invalid =
             |error| Failure::NotStarted(StartFailure::Other(format!("its URL is not valid: {error}")));
         let url = Url::parse(url).map_err(invalid)?;
-        let port = url.port_or_known_default().unwrap_or_default().to_string();
-        let headers =
-            target.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.fill(&port, "")));
-        Ok(Self { fetcher: Fetcher::new(target, &url, headers.collect()), url })
+        Ok(Self { fetcher: Fetcher::new(server, &url, server.target.headers_for(&url)), url })
     }
 
     /// The watch is shown the request, but not the response. The target's headers replace those of the same names.

@@ -143,7 +143,7 @@ impl Http {
                             http.pass_on(frame).await;
                         }
                     }
-                    Err(Failure::Http(_)) => return,
+                    Err(Failure::Http(_) | Failure::Denied(_)) => return,
                     Err(_) => {}
                 }
                 position.wait().await;

@@ -44,10 +44,7 @@ impl Handshake<'_> {
             let patience = Budget::begin(&self.connection.exchange, ENDPOINT_WAIT.min(self.budget.allowed));
             match self.open_old_stream(&patience).await {
                 Ok(()) => outcome = self.initialize().await,
-                Err(error) if matches!(&error.failure, Failure::Http(refusal) if refusal.wants_credentials()) =>
-                {
-                    return Err(error);
-                }
+                Err(error) if error.failure.is_about_credentials() => return Err(error),
                 Err(_) => {}
             }
         }

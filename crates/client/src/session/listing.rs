@@ -62,6 +62,8 @@ pub(super) struct KnownTools {
     pub listed: bool,
     marked: HashMap<String, Arc<[MarkedArgument]>>,
     run_as_tasks: HashSet<String>,
+    /// With an invalid mark, which keeps a client from calling them.
+    pub ill_marked: HashSet<String>,
 }
 
 impl KnownTools {
@@ -78,9 +80,10 @@ impl KnownTools {
         if tool["execution"]["taskSupport"] == "required" {
             self.run_as_tasks.insert(name.to_owned());
         }
-        let marked = if with_marks { Marks::of(&tool["inputSchema"]).valid } else { Vec::new() };
-        if !marked.is_empty() {
-            self.marked.insert(name.to_owned(), marked.into());
+        let marks = if with_marks { Marks::of(&tool["inputSchema"]) } else { Marks::default() };
+        self.ill_marked.extend((!marks.faults.is_empty()).then(|| name.to_owned()));
+        if !marks.valid.is_empty() {
+            self.marked.insert(name.to_owned(), marks.valid.into());
         }
     }
 }

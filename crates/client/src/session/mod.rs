@@ -97,6 +97,11 @@ impl Session {
         self.connection.url()
     }
 
+    /// `None` over stdio.
+    pub fn access(&self) -> Option<&crate::Access> {
+        self.connection.access()
+    }
+
     /// Whether the server is known to be gone.
     pub fn has_ended(&self) -> bool {
         self.connection.exchange.has_ended() || self.connection.process.as_ref().is_some_and(Status::is_gone)

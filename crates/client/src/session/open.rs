@@ -204,7 +204,8 @@ impl Opener<'_> {
     }
 
     async fn detect(&self, connection: &Connection, budget: &Budget) -> Next {
-        let Probed { discover, initialize } = probe::probe(connection, &self.dialect, budget).await;
+        let insists = matches!(self.options.wanted, Wanted::Exactly(_));
+        let Probed { discover, initialize } = probe::probe(connection, &self.dialect, budget, insists).await;
         let is_stdio = matches!(connection.link, Link::Stdio(_));
         let fallback = match discover {
             None => Fallback::because("it does not answer server/discover".into()),
@@ -403,7 +404,7 @@ fn is_final(failure: &Failure) -> bool {
     match failure {
         Failure::Unreachable { cause, .. } => *cause != NetworkCause::Refused,
         Failure::Http(refusal) => refusal.wants_credentials() || refusal.is_unavailable(),
-        Failure::Timeout(_) | Failure::OverLimit(_) | Failure::NotSpoken(_) => true,
+        Failure::Timeout(_) | Failure::OverLimit(_) | Failure::NotSpoken(_) | Failure::Denied(_) => true,
         _ => false,
     }
 }

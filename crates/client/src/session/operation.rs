@@ -41,6 +41,14 @@ impl Session {
         options: &CallOptions,
     ) -> Result<Reply, Error> {
         self.learn_tools().await?;
+        if self.tools.lock().ill_marked.contains(name) {
+            let why =
+                "a client must not call a tool with an invalid x-mcp-header over HTTP; `send` does so anyway";
+            return Err(Error {
+                failure: Failure::Unfinished(why.into()),
+                request: Sent::named("tools/call"),
+            });
+        }
         let mut params = Value::from_iter([("name", name.into()), ("arguments", arguments)]);
         if self.has_core_tasks() && (options.as_task || self.tools.lock().needs_task(name)) {
             params["task"] = json!({});

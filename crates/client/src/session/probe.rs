@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use seatrial_wire::Revision;
+use seatrial_wire::{Revision, message::code, opening::Discovery};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -34,14 +34,20 @@ pub(super) struct Probed {
     pub initialize: Option<Result<Reply, Error>>,
 }
 
-pub(super) async fn probe(connection: &Connection, dialect: &Dialect, budget: &Budget) -> Probed {
-    let discover =
-        ask_patiently(connection, budget, || dialect.tentative(connection, "server/discover", Value::Null));
+/// With `insists`, only the stateless revision is of use.
+pub(super) async fn probe(
+    connection: &Connection,
+    dialect: &Dialect,
+    budget: &Budget,
+    insists: bool,
+) -> Probed {
+    let discover = discover(connection, dialect, budget);
     tokio::pin!(discover);
     tokio::select! {
         biased;
         discover = &mut discover => return Probed { discover: Some(discover), initialize: None },
-        () = wait_and_ping(connection, dialect) => {}
+        // Over HTTP even an unknown method is answered, so silence is only slowness.
+        () = wait_and_ping(connection, dialect), if !insists || matches!(connection.link, Link::Stdio(_)) => {}
     }
     let mut initialize =
         connection.start(dialect.in_revision(Revision::NEWEST_HANDSHAKE).initialize(connection));
@@ -64,6 +70,20 @@ pub(super) async fn probe(connection: &Connection, dialect: &Dialect, budget: &B
             };
             Probed { discover: timeout(wait, discover).await.ok(), initialize: Some(initialize) }
         }
+    }
+}
+
+/// A server that refuses our revision and then names it is asked once more, since one amid a rollout may do so.
+async fn discover(connection: &Connection, dialect: &Dialect, budget: &Budget) -> Result<Reply, Error> {
+    let ask = || {
+        ask_patiently(connection, budget, || dialect.tentative(connection, "server/discover", Value::Null))
+    };
+    let reply = ask().await?;
+    let is_unsupported = reply.message().error_code() == Some(code::UNSUPPORTED_REVISION);
+    if is_unsupported && Discovery::of(reply.message()) == Discovery::Objects {
+        ask().await
+    } else {
+        Ok(reply)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `check`: a verdict on any server, with no configuration, and no tool call that was not asked for.
 
+mod audit;
 mod baseline;
 mod calls;
 mod host;
@@ -25,7 +26,11 @@ use seatrial_report::{Outcome, Report, ReportedFinding};
 use seatrial_rules::{catalogue, lints::LintOptions};
 
 pub(crate) use self::host::least_answer;
-pub use self::{baseline::Baseline, calls::Calls};
+pub use self::{
+    audit::{Audit, Auditor, MADE_UP_TOKEN, Protected},
+    baseline::Baseline,
+    calls::Calls,
+};
 use self::{host::Declining, lane::Lane};
 use crate::{
     Protocol, Run,
@@ -39,6 +44,9 @@ pub struct CheckOptions {
     pub protocol: Protocol,
     pub lints: LintOptions,
     pub calls: Calls,
+    pub auditor: Option<Arc<dyn Auditor>>,
+    /// The real token may be put in a URL once, which the server's logs will show.
+    pub probes_query_token: bool,
 }
 
 /// The servers take turns, since two entries of a config are often one program, with one lock.

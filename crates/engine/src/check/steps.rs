@@ -3,7 +3,7 @@
 use seatrial_client::Session;
 use seatrial_rules::Finding;
 use seatrial_wire::{ListKind, text};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::calls::Call;
 
@@ -86,6 +86,16 @@ impl Step {
             Self::Ping => "ping",
             Self::Listen => "subscriptions/listen",
             Self::Omitted { .. } => "",
+        }
+    }
+
+    pub fn params(&self) -> Option<Value> {
+        match self {
+            Self::List(_) => Some(json!({})),
+            Self::Read(uri) => Some(json!({"uri": uri})),
+            Self::Get { name, arguments } => Some(json!({"name": name, "arguments": arguments})),
+            Self::Call(call) => Some(json!({"name": call.name, "arguments": call.arguments})),
+            _ => None,
         }
     }
 

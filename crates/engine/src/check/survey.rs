@@ -31,6 +31,8 @@ pub(super) struct Survey {
     pub tested: Tested,
     /// Calls that worked, for the probes to vary.
     pub succeeded: Vec<Call>,
+    /// The method and params of the first request that wanted other credentials.
+    pub refused: Option<(&'static str, Value)>,
     seed: u64,
     answered_method: Option<&'static str>,
     pub ignores_unknown_methods: bool,
@@ -45,6 +47,7 @@ impl Survey {
         Self {
             tested: Tested::new(revision),
             succeeded: Vec::new(),
+            refused: None,
             seed,
             answered_method: None,
             ignores_unknown_methods: false,
@@ -94,6 +97,9 @@ impl Survey {
             match pause {
                 Some(pause) => sleep(pause).await,
                 None => {
+                    if self.refused.is_none() && error.failure.is_about_credentials() {
+                        self.refused = step.params().map(|params| (step.method(), params));
+                    }
                     let is_http = matches!(error.failure, Failure::Http(_));
                     if is_http
                         && self.mishandles_unknown_methods

@@ -106,6 +106,7 @@ impl CheckOptions {
         let tools = self.calls.globs.iter().map(|glob| format!("--tool={glob}"));
         tools
             .chain(self.calls.read_only.then(|| "--read-only-tools".into()))
+            .chain(self.probes_query_token.then(|| "--probe-query-token".into()))
             .chain(lints.hosts.iter().map(|host| format!("--host={}", host.words()[0])))
             .chain(lints.max_tokens.map(|most| format!("--max-tokens={most}")))
             .chain(

@@ -41,6 +41,7 @@ pub struct Definition {
     pub keep_children: bool,
     pub url: Option<Setting>,
     pub headers: Vec<(String, Setting)>,
+    pub auth: super::AuthSettings,
     pub transport: Option<Transport>,
     pub ca_certs: Vec<Setting>,
     pub timing: Timing,
@@ -80,6 +81,7 @@ impl Definition {
             options.headers.iter().all(|(replaced, _)| !replaced.eq_ignore_ascii_case(name))
         });
         self.headers.extend(options.headers.iter().cloned());
+        self.auth.overlay(&options.auth);
         self.ca_certs.extend(options.ca_certs.iter().cloned());
         self.cwd = options.cwd.clone().or(self.cwd);
         self.clean_env = options.clean_env.or(self.clean_env);

@@ -40,7 +40,7 @@ impl Environment {
             .map(|(_, value)| value.to_string_lossy().into_owned())
     }
 
-    pub(super) fn for_server(&self, clean: bool, also: &[String]) -> Vec<(OsString, OsString)> {
+    pub fn for_server(&self, clean: bool, also: &[String]) -> Vec<(OsString, OsString)> {
         let is_passed = |key: &OsString| {
             let name = key.to_string_lossy();
             let is_our_secret = name.starts_with("SEATRIAL_") && sounds_secret(&name);

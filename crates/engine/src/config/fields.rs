@@ -5,13 +5,13 @@ use std::{path::PathBuf, time::Duration};
 use seatrial_shape::spelling::suggestion;
 use seatrial_wire::Transport;
 
-use super::{Configured, Definition, Setting};
+use super::{AUTH_KEYS, AuthSettings, Configured, Definition, Setting};
 use crate::{
     files::{Entry, Kind, Mistake, Node, Source},
     units,
 };
 
-pub const OUR_KEYS: [&str; 18] = [
+pub const OUR_KEYS: [&str; 19] = [
     "command",
     "args",
     "env",
@@ -21,6 +21,7 @@ pub const OUR_KEYS: [&str; 18] = [
     "keep_children",
     "url",
     "headers",
+    "auth",
     "type",
     "transport",
     "ca_cert",
@@ -106,6 +107,8 @@ impl Reader<'_> {
             "keep_children" => server.keep_children = value.flag()?,
             "url" | "serverUrl" | "httpUrl" => server.url = Some(value.text()?),
             "headers" | "http_headers" => server.headers.extend(value.pairs()?),
+            // In a host's file, it is about the host's own client.
+            "auth" if !is_hosts => server.auth = value.auth()?,
             "env_http_headers" => {
                 let from_variable = |(header, name): (String, Setting)| {
                     (header, Setting { text: format!("${{{}}}", name.text), ..name })
@@ -161,7 +164,7 @@ impl Reader<'_> {
         let (source, name) = (self.file.source, &entry.key);
         match (self.program.take(), &self.args) {
             (Some(program), None) if !self.file.folder.join(&program.text).is_file() => {
-                self.definition.command = split(&program)?
+                self.definition.command = split("command", &program)?
             }
             (Some(program), _) => self.definition.command = vec![program],
             (None, _) => {}
@@ -179,7 +182,7 @@ impl Reader<'_> {
 }
 
 /// Splits as a shell would, but leaves each `${…}` and `{{…}}` whole, and a Windows path its backslashes.
-fn split(command: &Setting) -> Result<Vec<Setting>, Mistake> {
+pub(super) fn split(key: &str, command: &Setting) -> Result<Vec<Setting>, Mistake> {
     const HIDDEN_SPACE: char = '\u{E000}';
     let mut depth = 0_usize;
     let hide = |c: char| {
@@ -188,11 +191,11 @@ fn split(command: &Setting) -> Result<Vec<Setting>, Mistake> {
     };
     let hidden: String = command.text.chars().map(hide).collect();
     let hidden = if cfg!(windows) { hidden.replace('\\', "\\\\") } else { hidden.replace("\\{{", "\\\\{{") };
-    let words =
-        shlex::split(&hidden).ok_or_else(|| command.mistake("`command` has a quote that is never closed"))?;
+    let words = shlex::split(&hidden)
+        .ok_or_else(|| command.mistake(format!("`{key}` has a quote that is never closed")))?;
     if let Some(operator) = words.iter().find(|word| matches!(word.as_str(), "&&" | "||" | "|" | ";")) {
         return Err(command.mistake(format!(
-            "`command` is not run by a shell, so `{operator}` will not work; use `sh -c '…'`"
+            "`{key}` is not run by a shell, so `{operator}` will not work; use `sh -c '…'`"
         )));
     }
     Ok(words
@@ -257,6 +260,32 @@ impl Value<'_> {
                 Ok((entry.key.clone(), Value { key: &entry.key, node: &entry.value, ..self }.text()?))
             })
             .collect()
+    }
+
+    fn auth(self) -> Result<AuthSettings, Mistake> {
+        let Kind::Map(entries) = &self.node.kind else {
+            return Err(self.expected("a map, such as {client_id: ci}"));
+        };
+        let mut settings = AuthSettings::default();
+        for entry in entries {
+            let name = if entry.key == "scopes" { "scope" } else { &entry.key };
+            let Some(key) = AUTH_KEYS.into_iter().find(|key| *key == name) else {
+                let near = Some(suggestion(name, AUTH_KEYS)).filter(|near| !near.is_empty());
+                let advice = near.unwrap_or_else(|| format!("; it has {}", AUTH_KEYS.join(", ")));
+                return Err(self
+                    .source
+                    .mistake(entry.line, format!("unknown key `{name}` in `auth`{advice}")));
+            };
+            let value = Value { key, node: &entry.value, ..self };
+            match (&entry.value.kind, key) {
+                (Kind::Null, _) => {}
+                (Kind::List(_), "scope" | "token_command") => {
+                    settings.0.extend(value.list()?.into_iter().map(|item| (key, item)))
+                }
+                _ => settings.set(key, value.text()?)?,
+            }
+        }
+        Ok(settings)
     }
 
     /// Hosts fall back from `"type": "http"` to the old transport, so only our own key insists.

@@ -1,5 +1,6 @@
 //! `seatrial.yaml`, and hosts' own config files.
 
+mod auth;
 mod definition;
 mod environment;
 mod expand;
@@ -14,6 +15,7 @@ use seatrial_shape::spelling::{suggestion, typo_of};
 
 pub(crate) use self::resolve::change;
 pub use self::{
+    auth::{AuthSettings, KEYS as AUTH_KEYS},
     definition::{Changes, Definition, Setting, Timing},
     environment::Environment,
     fields::OUR_KEYS as SERVER_KEYS,

@@ -2,12 +2,21 @@
 
 use seatrial_wire::Transport;
 
-use super::{Config, Definition, Setting};
+use super::{AUTH_KEYS, Config, Definition, Setting};
 use crate::files::{Mistake, Source, Syntax};
 
 /// The options of `proxy` that take no value.
-pub const SWITCHES: [&str; 6] =
-    ["-v", "--verbose", "--all", "--clean-env", "--inherit-env", "--keep-children"];
+pub const SWITCHES: [&str; 9] = [
+    "--login",
+    "--no-browser",
+    "--anonymous",
+    "-v",
+    "--verbose",
+    "--all",
+    "--clean-env",
+    "--inherit-env",
+    "--keep-children",
+];
 
 /// Any other entry is returned as it is.
 pub(super) fn see_through(entry: Definition) -> Result<Definition, Vec<Mistake>> {
@@ -46,6 +55,11 @@ pub(super) fn see_through(entry: Definition) -> Result<Definition, Vec<Mistake>>
             }
             "--config" => config = value,
             "-s" | "--server" => name = value,
+            _ if let Some(key) =
+                AUTH_KEYS.into_iter().find(|key| flag == format!("--{}", key.replace('_', "-"))) =>
+            {
+                value.into_iter().try_for_each(|value| own.auth.set(key, value))?
+            }
             _ if !flag.starts_with('-') => own.url = Some(word.clone()),
             _ => {}
         }

@@ -24,6 +24,7 @@ impl Definition {
             launch: resolver.launch(),
             url: self.url.as_ref().map(|url| resolver.url(url)),
             headers: self.headers.iter().map(|(name, value)| resolver.header(name, value)).collect(),
+            auth: resolver.auth(),
             transport: self.transport,
             certificates: self.ca_certs.iter().filter_map(|path| resolver.certificate(path)).collect(),
             files: None,
@@ -51,22 +52,23 @@ pub(crate) fn change(
         launch.env.extend(value.as_ref().map(|value| resolver.variable(name, value)));
     }
     for (name, value) in headers {
+        target.auth.is_anonymous |= name.eq_ignore_ascii_case("authorization") && value.is_none();
         target.headers.retain(|(set, _)| !set.eq_ignore_ascii_case(name));
         target.headers.extend(value.as_ref().map(|value| resolver.header(name, value)));
     }
     if resolver.mistakes.is_empty() { Ok(()) } else { Err(resolver.mistakes) }
 }
 
-struct Resolver<'a> {
-    definition: &'a Definition,
-    expander: Expander<'a>,
-    mask: &'a mut Mask,
-    mistakes: Vec<Mistake>,
+pub(super) struct Resolver<'a> {
+    pub definition: &'a Definition,
+    pub expander: Expander<'a>,
+    pub mask: &'a mut Mask,
+    pub mistakes: Vec<Mistake>,
 }
 
 impl Resolver<'_> {
     /// `None` after a mistake, which must not be followed by others about the missing text.
-    fn expand(&mut self, setting: &Setting, holds_credentials: bool) -> Option<Template> {
+    pub fn expand(&mut self, setting: &Setting, holds_credentials: bool) -> Option<Template> {
         let mut used = Vec::new();
         let expanded = self.expander.expand(setting, &mut used);
         for (name, value) in used {
@@ -77,12 +79,12 @@ impl Resolver<'_> {
         self.keep(expanded)
     }
 
-    fn keep<T>(&mut self, outcome: Result<T, Mistake>) -> Option<T> {
+    pub fn keep<T>(&mut self, outcome: Result<T, Mistake>) -> Option<T> {
         outcome.map_err(|mistake| self.mistakes.push(mistake)).ok()
     }
 
     /// A config's paths are relative to it, and the command line's to the working folder.
-    fn locate(&self, setting: &Setting, path: &str) -> PathBuf {
+    pub fn locate(&self, setting: &Setting, path: &str) -> PathBuf {
         let home = || self.expander.environment.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
         match (
             path.strip_prefix("~/").and_then(|rest| Some(Path::new(&home()?).join(rest))),

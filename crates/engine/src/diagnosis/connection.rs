@@ -1,8 +1,10 @@
 //! Findings about a URL that leads nowhere, or not to a server that will talk to us.
 
-use seatrial_client::{Error, NetworkCause, Refusal};
+use seatrial_client::{Denial, Error, NetworkCause, Refusal};
 use seatrial_rules::{Finding, catalogue as rule};
-use seatrial_wire::text;
+use seatrial_wire::{HttpHead, text};
+
+use crate::selection::shell_word;
 
 pub(super) const KEEP_THE_STREAM: &str =
     "Keep the connection open until the whole response is sent, and end each event with a blank line.";
@@ -38,12 +40,7 @@ pub(super) fn refused(error: &Error, refusal: &Refusal, is_opening: bool) -> Opt
         407 => rule::CREDENTIALS
             .finding("the proxy wants credentials (HTTP 407)")
             .with_help("Put them in the proxy's URL: http://user:password@host."),
-        401 | 403 => {
-            rule::CREDENTIALS.finding(format!("the server wants other credentials: {error}")).showing_all(
-                head.header("www-authenticate")
-                    .map(|challenge| format!("< WWW-Authenticate: {}", text::clip(challenge, 300))),
-            )
-        }
+        401 | 403 => unauthorized(error, head),
         429 => rule::REACHABLE
             .finding(format!("the server is limiting our requests: {error}"))
             .with_help("Wait, then try again."),
@@ -72,6 +69,34 @@ pub(super) fn refused(error: &Error, refusal: &Refusal, is_opening: bool) -> Opt
     let mut finding = finding.about("connection");
     finding.evidence.splice(..0, [sent, quote(refusal)]);
     Some(finding)
+}
+
+fn unauthorized(error: &Error, head: &HttpHead) -> Finding {
+    let finding = rule::CREDENTIALS.finding(format!("the server wants other credentials: {error}"));
+    let finding = finding
+        .showing_all(head.challenges().map(|one| format!("< WWW-Authenticate: {}", text::clip(one, 300))));
+    let url = shell_word(head.url.split('?').next().unwrap_or_default());
+    match head.missing_scopes() {
+        Some(scopes) if scopes.is_empty() => finding.with_help("The token lacks a scope, which the server does not name. Ask for it with --scope."),
+        Some(scopes) => {
+            let scopes = shell_word(&text::clip(&scopes.join(" "), 300));
+            finding.with_help(format!(
+                "The token lacks a scope. Add it to a login with `seatrial login --scope {scopes} {url}`, or have it granted to the client."
+            ))
+        }
+        None if head.status == Some(403) => finding.with_help("Use credentials that are allowed to do this."),
+        None if head.bearer_challenge().is_some_and(|challenge| challenge.get("resource_metadata").is_some()) => {
+            finding.with_help(format!(
+                "Run `seatrial login {url}`. In CI, give --client-id with SEATRIAL_CLIENT_SECRET, or a token with -H 'Authorization: Bearer …'."
+            ))
+        }
+        None => finding,
+    }
+}
+
+pub fn denied(denial: &Denial) -> Finding {
+    let finding = rule::CREDENTIALS.finding(&denial.message).about("connection");
+    finding.showing_all(denial.evidence.clone()).with_help(&denial.help)
 }
 
 fn unavailable(error: &Error) -> Finding {

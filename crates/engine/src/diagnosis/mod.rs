@@ -9,6 +9,7 @@ use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
 use seatrial_wire::{Transport, message::code, text};
 
 pub use self::{
+    connection::denied,
     hidden::{hidden_fault, output_title},
     process::{death, judge_ending, last_words, without_colour},
 };
@@ -69,6 +70,7 @@ pub fn diagnose(error: &Error, ending: &Ending, stage: Stage, seen: &mut Finding
         Failure::Broken(_) => {
             unanswered().with_help(connection::KEEP_THE_STREAM).showing_all(last_words(ending))
         }
+        Failure::Denied(denial) => connection::denied(denial),
         Failure::Unreachable { cause, .. } => connection::unreachable(error, *cause),
         Failure::Http(refusal)
             if is_opening

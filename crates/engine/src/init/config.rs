@@ -5,7 +5,7 @@ use std::{ops::Range, path::Path, time::Duration};
 use seatrial_wire::mask::{MASKED, Mask, sounds_secret};
 
 use crate::{
-    config::{Definition, Environment, Setting},
+    config::{AUTH_KEYS, Definition, Environment, Setting},
     files::write::scalar,
 };
 
@@ -49,6 +49,16 @@ impl ServerText {
                     .map(|(name, value)| format!("  {}: {}", scalar(name), writer.value(value, Some(name)))),
             );
         }
+        let auth = AUTH_KEYS.into_iter().filter_map(|key| {
+            let values: Vec<_> = server.auth.all(key).map(|setting| writer.value(setting, None)).collect();
+            match &values[..] {
+                [] => None,
+                [one] if key != "token_command" => Some(format!("  {key}: {one}")),
+                several => Some(format!("  {key}: [{}]", several.join(", "))),
+            }
+        });
+        let auth: Vec<_> = auth.collect();
+        lines.extend(auth.first().map(|_| "auth:".into()).into_iter().chain(auth));
         let (timing, seconds) = (server.timing, |time: Duration| format!("{}s", time.as_secs_f64()));
         let certificates =
             server.ca_certs.iter().map(|path| writer.value(path, None)).collect::<Vec<_>>().join(", ");

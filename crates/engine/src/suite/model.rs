@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
-use seatrial_client::{Interests, Offers};
+use seatrial_client::{Interests, OddToken, Offers};
 use seatrial_shape::{
     matcher::Matcher,
     query::Query,
@@ -132,6 +132,15 @@ pub(super) struct Extras {
     pub wait_for: Vec<(usize, Change)>,
     pub log_level: Option<String>,
     pub as_task: bool,
+    pub token: Option<Token>,
+}
+
+/// What a step sends in place of the usual token.
+#[derive(Clone, Debug)]
+pub(super) enum Token {
+    None,
+    Invalid,
+    Odd(OddToken),
 }
 
 #[derive(Debug)]
@@ -305,6 +314,7 @@ impl Step {
         self.answers.sampling.is_some()
             || self.answers.elicitation.is_some()
             || extras.cancel_after.is_some()
+            || extras.token.is_some()
             || !extras.wait_for.is_empty()
             || self.fields().into_iter().any(|field| field.is_overheard() || field == Field::Duration)
     }

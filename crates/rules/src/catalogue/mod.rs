@@ -23,6 +23,7 @@ macro_rules! rules {
     };
 }
 
+mod auth;
 mod contracts;
 mod features;
 mod fuzzing;
@@ -37,8 +38,8 @@ mod talk;
 mod usability;
 
 pub use self::{
-    contracts::*, features::*, fuzzing::*, messages::*, opening::*, portability::*, probed::*, running::*,
-    standins::*, streams::*, talk::*, usability::*,
+    auth::*, contracts::*, features::*, fuzzing::*, messages::*, opening::*, portability::*, probed::*,
+    running::*, standins::*, streams::*, talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -102,7 +103,11 @@ impl Rule {
 
     /// Whether it is judged only where the probes of `check` have run.
     pub fn takes_probe(&self) -> bool {
-        probed::RULES.iter().chain(&[&DIES_ON_BLANK_LINE, &DIES_ON_BAD_INPUT]).any(|rule| rule.id == self.id)
+        probed::RULES
+            .iter()
+            .chain(auth::RULES)
+            .chain(&[&DIES_ON_BLANK_LINE, &DIES_ON_BAD_INPUT])
+            .any(|rule| rule.id == self.id)
     }
 
     pub fn family(&self) -> &'static str {
@@ -139,6 +144,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         talk::RULES,
         streams::RULES,
         probed::RULES,
+        auth::RULES,
         portability::RULES,
         usability::RULES,
         contracts::RULES,

@@ -41,7 +41,8 @@ rules! {
     CREDENTIALS = "connection/credentials", Error, V2024_11_05..=V2026_07_28, "basic/authorization" {
         "The server accepts the credentials that it was given."
         why: "A refusal says nothing about the server's quality, so the run ends with no verdict."
-        fix: "Pass a valid token with -H 'Authorization: Bearer …', or under `headers` in the config."
+        fix: "Run `seatrial login`, give --client-id with SEATRIAL_CLIENT_SECRET, or pass a token with \
+              -H 'Authorization: Bearer …'."
     }
     COMMON_REVISION = "connection/common-revision", Error, V2024_11_05..=V2026_07_28, "basic/versioning" {
         "The server speaks the revision that was asked for, or any that seatrial knows."

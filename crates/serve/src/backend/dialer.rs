@@ -300,8 +300,7 @@ impl Dialer {
             said = format!("{said} {}", text::excerpt(&refusal.body)).trim_end().to_owned();
         }
         self.excuse(payload, &said).await;
-        let is_refused = matches!(&failure, Failure::Http(refusal) if refusal.wants_credentials());
-        if is_refused || matches!(failure, Failure::Unreachable { .. }) {
+        if failure.is_about_credentials() || matches!(failure, Failure::Unreachable { .. }) {
             self.stage.diagnose(failure, &self.watch.course(), &Ending::default());
         }
     }
@@ -428,7 +427,7 @@ impl Dialer {
                         fruitless = 0;
                     }
                 }
-                Err(Failure::Http(_)) => return,
+                Err(Failure::Http(_) | Failure::Denied(_)) => return,
                 Err(_) => {}
             }
             // A gateway that closes idle streams is no reason to stop listening.

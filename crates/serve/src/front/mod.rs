@@ -6,7 +6,6 @@ mod mirror;
 mod old_sse;
 mod own_pipes;
 mod passthrough;
-mod reply;
 mod sessions;
 mod stdio;
 mod switchboard;
@@ -16,18 +15,18 @@ use std::sync::Arc;
 
 use seatrial_engine::files::Mistake;
 
+pub use self::listener::Listen;
 use self::listener::Listener;
-pub use self::listener::{Listen, listen_address};
-use crate::{backend::Backend, stage::Stage};
+use crate::{backend::Backend, http::reply, stage::Stage};
 
 pub(crate) enum Front {
     Stdio,
-    Http(Listener),
+    Http(Box<Listener>),
 }
 
 impl Front {
     pub fn bind(listen: Option<Listen>) -> Result<Self, Mistake> {
-        listen.map_or(Ok(Self::Stdio), |listen| Listener::bind(listen).map(Self::Http))
+        listen.map_or(Ok(Self::Stdio), |listen| Listener::bind(listen).map(Box::new).map(Self::Http))
     }
 }
 

@@ -133,14 +133,15 @@ impl Mask {
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         let learned = self.learned.read();
-        for secret in self.secrets.iter().chain(learned.iter().flat_map(|learned| learned.iter())) {
+        let all = || self.secrets.iter().chain(learned.iter().flat_map(|learned| learned.iter()));
+        for secret in all() {
             if text.contains(secret.as_str()) {
                 let replacement = if secret.ends_with('@') { "***@" } else { MASKED };
                 text = text.replace(secret.as_str(), replacement).into();
             }
         }
         if text.contains(ELLIPSIS) {
-            let pieces: Vec<_> = text.split(ELLIPSIS).map(|piece| self.without_fragment(piece)).collect();
+            let pieces: Vec<_> = text.split(ELLIPSIS).map(|piece| without_fragment(piece, all())).collect();
             let joined = pieces.join(ELLIPSIS.encode_utf8(&mut [0; 4]));
             if joined != text {
                 text = joined.into();
@@ -151,19 +152,8 @@ impl Mask {
 
     /// Whether it has one of the user's own secrets in it, rather than only something of a secret's form.
     pub fn is_leaked_in(&self, text: &str) -> bool {
-        self.secrets.iter().any(|secret| text.contains(secret.as_str()))
-    }
-
-    /// Masks the start of a secret at the end of `piece`.
-    fn without_fragment<'a>(&self, piece: &'a str) -> Cow<'a, str> {
-        let fragment = |secret: &String| {
-            let mut lengths = (SHORTEST_FRAGMENT..secret.len().min(piece.len() + 1)).rev();
-            lengths.find(|&length| secret.get(..length).is_some_and(|start| piece.ends_with(start)))
-        };
-        match self.secrets.iter().filter_map(fragment).max() {
-            Some(length) => format!("{}{MASKED}", &piece[..piece.len() - length]).into(),
-            None => piece.into(),
-        }
+        let is_in = |secrets: &[String]| secrets.iter().any(|secret| text.contains(secret.as_str()));
+        is_in(&self.secrets) || self.learned.read().is_ok_and(|learned| is_in(&learned))
     }
 
     /// A masked copy, or `None` when there is nothing to hide.
@@ -205,6 +195,18 @@ impl Mask {
 
     pub fn header<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
         if sounds_secret(name) { MASKED.into() } else { self.text(value) }
+    }
+}
+
+/// Masks the start of a secret at the end of `piece`.
+fn without_fragment<'a, 's>(piece: &'a str, secrets: impl Iterator<Item = &'s String>) -> Cow<'a, str> {
+    let fragment = |secret: &String| {
+        let mut lengths = (SHORTEST_FRAGMENT..secret.len().min(piece.len() + 1)).rev();
+        lengths.find(|&length| secret.get(..length).is_some_and(|start| piece.ends_with(start)))
+    };
+    match secrets.filter_map(fragment).max() {
+        Some(length) => format!("{}{MASKED}", &piece[..piece.len() - length]).into(),
+        None => piece.into(),
     }
 }
 

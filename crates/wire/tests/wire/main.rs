@@ -1,3 +1,4 @@
+mod challenge;
 mod headers;
 mod json;
 mod lines;

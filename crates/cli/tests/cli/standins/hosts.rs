@@ -32,9 +32,10 @@ fn other_commands_see_through_a_proxy_in_a_host_s_config() {
 
 #[test]
 fn the_switches_that_are_seen_through_are_those_that_proxy_has() {
-    let help = Sandbox::new().run("proxy -h", &[]).out;
+    let help = Sandbox::new().run("proxy --help", &[]).out;
     let flags = help
         .lines()
+        .filter(|line| !line.starts_with("       "))
         .filter_map(|line| line.trim_start().split("  ").next().filter(|flags| flags.starts_with('-')));
     let switches: Vec<_> = flags
         .filter(|flags| !flags.contains('<') && *flags != "-h, --help")

@@ -1,7 +1,7 @@
 mod faults;
 mod hosts;
 mod listening;
-mod peers;
+pub mod peers;
 mod proxy;
 mod replay;
 mod stubs;

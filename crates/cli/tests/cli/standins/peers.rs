@@ -99,11 +99,18 @@ impl Site {
         let sandbox = Sandbox::new();
         let child = sandbox.command(&format!("{line} --listen 0"), more).spawn().unwrap();
         eventually("it listens", || {
-            sandbox.read(".err").contains("/mcp (") || sandbox.read(".err").contains("error")
+            let said = sandbox.read(".err");
+            said.ends_with('\n') && (said.contains("listening on") || said.contains("error"))
         });
         let said = sandbox.read(".err");
-        let address =
-            said.split_once("listening on http://").expect(&said).1.split('/').next().unwrap().to_owned();
+        let address = said
+            .split_once("listening on http://")
+            .expect(&said)
+            .1
+            .split(['/', '\n'])
+            .next()
+            .unwrap()
+            .to_owned();
         Self { sandbox, address, child: Some(child) }
     }
 

@@ -36,6 +36,8 @@ pub(super) struct Lane {
     current: Option<(String, Instant)>,
     finished: bool,
     is_probed: bool,
+    /// It ended for want of credentials.
+    is_locked_out: bool,
     /// Every probe that was due got an answer that could be judged.
     pub is_probed_whole: bool,
     capabilities: Value,
@@ -69,6 +71,7 @@ impl Lane {
             current: None,
             finished: false,
             is_probed: false,
+            is_locked_out: false,
             is_probed_whole: false,
             capabilities: Value::Null,
             overlapped: false,
@@ -164,6 +167,7 @@ impl Lane {
             return;
         }
         (self.finished, self.was_declined) = (true, kind == Unopening::Declined);
+        self.is_locked_out = self.start_timeout.is_none() && error.failure.is_about_credentials();
         if self.start_timeout.is_none() || kind == Unopening::Inconclusive {
             diagnose(
                 error,
@@ -254,6 +258,7 @@ impl Lane {
     fn recover(&mut self, subject: &Subject<'_>, step: &Step, error: &Error, ending: &Ending) {
         let mut seen = self.passive.take_findings();
         let Some(survey) = &mut self.survey else { return };
+        self.is_locked_out |= self.start_timeout.is_none() && error.failure.is_about_credentials();
         let done = survey.explain(step, error, ending, &mut seen);
         if matches!(error.failure, Failure::Timeout(_) | Failure::Gone | Failure::Unreadable) {
             subject.fatal_methods.lock().insert(step.culprit());

@@ -1,6 +1,7 @@
 //! Requests that no ordinary client sends, on a connection of their own that the passive rules do not watch.
 
 mod ask;
+mod auth;
 mod features;
 mod handshake;
 mod headers;
@@ -10,6 +11,7 @@ mod rough;
 mod stateless;
 mod tasks;
 mod tools;
+mod users;
 
 use std::time::Duration;
 
@@ -19,7 +21,7 @@ use seatrial_wire::{Revision, Transport};
 use serde_json::Value;
 
 use self::prober::Prober;
-use super::calls::Call;
+use super::{CheckOptions, calls::Call};
 
 /// A date, as a revision must be, that none will have.
 const INVENTED_REVISION: &str = "2099-01-01";
@@ -29,7 +31,11 @@ const MADE_UP: &str = "seatrial_made_up";
 /// What the ordinary requests have shown.
 pub(super) struct Known {
     pub revision: Revision,
+    /// The server did not let us in to learn it.
+    pub is_revision_guessed: bool,
     pub transport: Transport,
+    /// The method and params of a request that wanted other credentials.
+    pub refused: Option<(&'static str, Value)>,
     pub capabilities: Value,
     /// The keys of the lists that worked.
     pub listed: Vec<String>,
@@ -57,7 +63,7 @@ pub(super) struct Probed {
 }
 
 /// The gentlest come first, so that a server which the last ones ruin has been asked the rest.
-pub(super) async fn run(server: &Server, known: Known) -> Probed {
+pub(super) async fn run(server: &Server, options: &CheckOptions, known: Known) -> Probed {
     let mut prober = Prober::new(server, known);
     prober.connect().await;
     if prober.known.revision.is_stateless() {
@@ -67,9 +73,20 @@ pub(super) async fn run(server: &Server, known: Known) -> Probed {
     }
     Box::pin(prober.probe_features()).await;
     Box::pin(prober.probe_task_methods()).await;
+    Box::pin(prober.probe_auth(options, true)).await;
     Box::pin(prober.probe_tools()).await;
     Box::pin(prober.probe_http()).await;
     Box::pin(prober.probe_roughly()).await;
     Box::pin(prober.probe_last()).await;
     prober.finish().await
+}
+
+pub(super) async fn run_locked_out(server: &Server, options: &CheckOptions, known: Known) -> Probed {
+    let mut prober = Prober::new(server, known);
+    prober.connect().await;
+    if prober.known.refused.is_some() && !prober.is_open {
+        prober.open_session().await;
+    }
+    Box::pin(prober.probe_auth(options, false)).await;
+    Probed { left_out: std::mem::take(&mut prober.out.left_out), ..prober.finish().await }
 }

@@ -154,7 +154,7 @@ impl Prober<'_> {
         true
     }
 
-    fn as_task(&mut self, what: &str, call: &Call) -> Ask {
+    pub fn as_task(&mut self, what: &str, call: &Call) -> Ask {
         self.tool_call(what, call, call.arguments.clone())
             .edited(|request| request["params"]["task"] = json!({}))
     }

@@ -3,7 +3,7 @@
 mod choice;
 mod lock;
 mod servers;
-mod targets;
+pub(super) mod targets;
 
 use std::{path::PathBuf, sync::Arc};
 

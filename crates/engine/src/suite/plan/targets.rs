@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use seatrial_client::{Part, Target, Template};
+use seatrial_client::{Auth, Part, Target, Template};
 use seatrial_shape::{spelling::suggestion, template::Scope};
 use seatrial_wire::mask::Mask;
 use serde_json::{Map, Value};
@@ -22,16 +22,31 @@ pub(in crate::suite) struct Targets {
     /// By the test's place in the suite, for those with their own `env` or `files`.
     pub of_tests: HashMap<usize, Target>,
     /// All the headers of the tests that change some.
-    pub headers: HashMap<usize, Vec<(String, Template)>>,
+    pub headers: HashMap<usize, Guise>,
     /// The fake APIs to start. One that the server is pointed at, but the suite lacks, has no routes.
     pub upstreams: Vec<String>,
+}
+
+/// Who a test is to the server.
+#[derive(Debug)]
+pub(in crate::suite) struct Guise {
+    headers: Vec<(String, Template)>,
+    is_anonymous: bool,
+}
+
+impl Guise {
+    pub fn on(&self, target: &Target) -> Target {
+        let auth = Auth { is_anonymous: self.is_anonymous, ..target.auth.clone() };
+        Target { headers: self.headers.clone(), auth, ..target.clone() }
+    }
 }
 
 impl Targets {
     /// The fake APIs whose URLs are in the settings of this test's server.
     pub fn pointed_at(&self, test: usize) -> BTreeSet<String> {
         let target = self.of_tests.get(&test).unwrap_or(&self.of_file);
-        let own_headers = self.headers.get(&test).into_iter().flatten().map(|(_, value)| value);
+        let own_headers =
+            self.headers.get(&test).into_iter().flat_map(|guise| &guise.headers).map(|(_, value)| value);
         let parts = target.templates().chain(own_headers).flat_map(|template| &template.0);
         parts
             .filter_map(|part| if let Part::Upstream(name) = part { Some(name.clone()) } else { None })
@@ -67,9 +82,13 @@ impl Fitter<'_> {
                 of_tests.insert(at, target);
             }
             if !own.headers.is_empty() {
-                let mut target = Target { headers: of_file.headers.clone(), ..Target::default() };
+                let mut target = Target {
+                    headers: of_file.headers.clone(),
+                    auth: of_file.auth.clone(),
+                    ..Target::default()
+                };
                 mistakes.extend(self.apply(&mut target, &Surroundings::default(), &own.headers));
-                headers.insert(at, target.headers);
+                headers.insert(at, Guise { headers: target.headers, is_anonymous: target.auth.is_anonymous });
             }
         }
         let mut targets = Targets { of_file, of_tests, headers, upstreams: Vec::new() };

@@ -19,7 +19,7 @@ pub const SHARED: [&str; 13] = [
 pub const FILE: [&str; 7] = ["tests", "server", "protocol", "isolation", "concurrent", "name", "$schema"];
 pub const TEST: [&str; 4] = ["name", "steps", "expect_failure", "only"];
 pub const ACTIONS: [&str; 6] = ["call", "list", "read", "prompt", "complete", "send"];
-pub const STEP: [&str; 19] = [
+pub const STEP: [&str; 20] = [
     "name",
     "description",
     "args",
@@ -37,6 +37,7 @@ pub const STEP: [&str; 19] = [
     "wait_for",
     "log_level",
     "task",
+    "token",
     "sampling",
     "elicitation",
 ];

@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use seatrial_client::OddToken;
 use seatrial_rules::LOG_LEVELS;
 use seatrial_shape::template::{Template, Text};
 use seatrial_wire::{ListKind, mask::is_secret_key};
@@ -9,16 +10,16 @@ use serde_json::json;
 
 use super::{
     keys,
-    reader::{Reader, choice, count, duration, entry, flag, map, must_be},
+    reader::{Reader, choice, count, duration, entry, flag, map, must_be, words},
     test::Defaults,
 };
 use crate::{
     files::{Entry, Kind, Node},
-    suite::model::{Action, Change, Completion, Extras, Repetition, Retry, Step, Trigger},
+    suite::model::{Action, Change, Completion, Extras, Repetition, Retry, Step, Token, Trigger},
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-const EXTRA_KEYS: [&str; 10] = [
+const EXTRA_KEYS: [&str; 11] = [
     "repeat",
     "each",
     "concurrency",
@@ -29,6 +30,7 @@ const EXTRA_KEYS: [&str; 10] = [
     "wait_for",
     "log_level",
     "task",
+    "token",
 ];
 
 impl Reader<'_> {
@@ -200,6 +202,7 @@ impl Reader<'_> {
             wait_for: entry(node, "wait_for").map(|changes| self.changes(changes)).unwrap_or_default(),
             log_level: self.field(node, "log_level", |node| choice(node, &LOG_LEVELS)).map(str::to_owned),
             as_task: self.field(node, "task", flag).unwrap_or_default(),
+            token: self.field(node, "token", token),
         }
     }
 
@@ -225,6 +228,23 @@ impl Reader<'_> {
         });
         changes.collect()
     }
+}
+
+fn token(node: &Node) -> Result<Token, String> {
+    const WORDS: [&str; 6] = ["none", "invalid", "expired", "narrow", "other-audience", "other-user"];
+    if let Kind::Map(entries) = &node.kind {
+        let scopes = node.get("scope").filter(|_| entries.len() == 1).map(words);
+        let scopes = scopes.ok_or(" takes a map only for a scope, as in {scope: read}")??;
+        return Ok(Token::Odd(OddToken::Scoped(scopes.join(" "))));
+    }
+    Ok(match choice(node, &WORDS)? {
+        "none" => Token::None,
+        "invalid" => Token::Invalid,
+        "expired" => Token::Odd(OddToken::Expired),
+        "narrow" => Token::Odd(OddToken::Narrow),
+        "other-audience" => Token::Odd(OddToken::OtherAudience),
+        _ => Token::Odd(OddToken::OtherUser),
+    })
 }
 
 fn list_kind(node: &Node) -> Result<ListKind, String> {

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use seatrial_client::{CallOptions, Error, Failure, Interests, ListingEnd, Reply, Session, Subscription};
+use seatrial_client::{
+    CallOptions, Error, Failure, Interests, ListingEnd, Refusal, Reply, Session, Subscription,
+};
 use seatrial_report::{CaseFailure, Coverage};
 use seatrial_rules::catalogue as rule;
 use seatrial_shape::{
@@ -39,7 +41,7 @@ impl Round<'_> {
         };
         let mut outcome = match sent {
             Err(Setback::Broke(Error { failure: Failure::Http(refusal), .. }))
-                if self.takes_status(refusal.status()) =>
+                if self.takes_status(&refusal) =>
             {
                 Outcome::of_refusal(&refusal)
             }
@@ -72,15 +74,16 @@ impl Round<'_> {
     }
 
     /// Whether an HTTP error is an outcome to judge, rather than a fault or a lapsed token.
-    fn takes_status(&self, status: u16) -> bool {
-        let expectations = || self.step.expectations();
+    fn takes_status(&self, refusal: &Refusal) -> bool {
+        let (status, expectations) = (refusal.status(), || self.step.expectations());
         let matchers =
             expectations().flat_map(|expect| &expect.fields).filter(|(field, _)| *field == Field::HttpStatus);
         let is_named = matchers.into_iter().any(|(_, matcher)| matcher.holds_of(&status.into(), self.scope));
         let takes_errors = expectations().any(|expect| !matches!(expect.error, Erring::Never));
-        let may_be_lapse =
-            matches!(status, 401 | 407) && !self.stage.test.is_some_and(|test| test.changes_credentials());
-        is_named || takes_errors && (400..500).contains(&status) && !may_be_lapse
+        let is_provoked = self.step.extras().token.is_some();
+        let may_be_lapse = (matches!(status, 401 | 407) || refusal.head.missing_scopes().is_some())
+            && !self.stage.test.is_some_and(|test| test.changes_credentials());
+        is_named || is_provoked || takes_errors && (400..500).contains(&status) && !may_be_lapse
     }
 
     fn text(&self, text: &Text) -> Result<String, Setback> {
@@ -149,7 +152,7 @@ impl Round<'_> {
     }
 
     /// The passive rules judge a result only by a schema that was listed on its session since the last change.
-    async fn refresh_tools(&self, session: &Session) -> Result<(), Error> {
+    pub async fn refresh_tools(&self, session: &Session) -> Result<(), Error> {
         let rig = self.stage.rig;
         let is_guest = !rig.session.as_ref().is_some_and(|own| std::ptr::eq(own, session));
         if rig.host.tools_changed.load(Relaxed) || is_guest && !session.has_listed_tools() {

@@ -19,6 +19,7 @@ mod survey;
 mod tally;
 mod teardown;
 mod together;
+mod token;
 mod trial;
 
 use std::{

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use seatrial_client::{Ending, Failure, Session, Target, Template, Unopened};
+use seatrial_client::{Ending, Failure, Session, Target, Unopened};
 use seatrial_report::Status;
 use seatrial_rules::{Finding, catalogue as rule};
 
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     diagnosis::{self, diagnose, judge_ending},
-    suite::{model::Test, snapshots::OF_SETUP},
+    suite::{model::Test, plan::targets::Guise, snapshots::OF_SETUP},
 };
 
 /// For a server's last lines about a failure to come through their own pipe.
@@ -26,7 +26,7 @@ const LOG_LAG: Duration = Duration::from_millis(10);
 /// A second session with a test's server, under the test's own headers.
 pub(super) struct Guest<'a> {
     pub session: Session,
-    pub headers: &'a [(String, Template)],
+    pub headers: &'a Guise,
 }
 
 impl Lane<'_> {
@@ -45,7 +45,7 @@ impl Lane<'_> {
         if let (Ok((_, Some(unopened))), Some(headers)) = (&ready, headers)
             && matches!(unopened.error.failure, Failure::Http(_) | Failure::Rejected(_))
         {
-            let target = Target { headers: headers.clone(), ..target.clone() };
+            let target = headers.on(target);
             (ready, is_own, guest_headers) =
                 (Box::pin(self.ready(test, &target, true, false)).await, true, None);
         }

@@ -9,7 +9,7 @@ use seatrial_wire::Transport;
 use super::{lane::Lane, rig::Rig, trial::Verdict};
 use crate::{
     diagnosis::{Stage, diagnose},
-    suite::model::{Erring, Field, Test},
+    suite::model::{Erring, Field, Test, Token},
 };
 
 impl Lane<'_> {
@@ -48,7 +48,9 @@ impl Lane<'_> {
 
 /// Whether the test is about the server turning us away, so that a refusal to open is its first step's outcome.
 pub(super) fn anticipates(test: &Test, Unopened { error, ending }: &Unopened) -> bool {
-    let Some(expect) = test.steps.first().map(|step| &step.expect) else { return false };
+    // The opening was not sent the token that such a step is about.
+    let first = test.steps.first().filter(|step| matches!(step.extras().token, None | Some(Token::None)));
+    let Some(expect) = first.map(|step| &step.expect) else { return false };
     let wanted_status =
         expect.fields.iter().find(|(field, _)| *field == Field::HttpStatus).map(|(_, matcher)| matcher);
     let names = |status: u16| {

@@ -18,7 +18,7 @@ use seatrial_wire::{Closing, ConnectionInfo, Frame, Observer, Revision, Tap, Tra
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Runner, Unit, host::Scripted, pace::Pace, trial::Verdict};
+use super::{super::plan::targets::Guise, Runner, Unit, host::Scripted, pace::Pace, trial::Verdict};
 use crate::{
     diagnosis::without_colour,
     files,
@@ -116,18 +116,13 @@ impl Rig {
     }
 
     /// A second session with the running server, under other headers.
-    pub async fn open_guest(
-        &self,
-        host: &Session,
-        headers: &[(String, Template)],
-    ) -> Result<Session, Box<Unopened>> {
+    pub async fn open_guest(&self, host: &Session, guise: &Guise) -> Result<Session, Box<Unopened>> {
         let mut target = Target {
             launch: None,
             url: host.url().map(Template::from),
-            headers: headers.to_vec(),
             transport: Some(host.transport()),
             files: None,
-            ..Target::clone(&self.server.target)
+            ..guise.on(&self.server.target)
         };
         point_at(&self.fakes, &mut target);
         self.server.with_target(target).open(&self.options(Wanted::Exactly(host.revision()))).await

@@ -24,6 +24,9 @@ impl Lane<'_> {
             () if target.url.is_none() && !own.headers.is_empty() => {
                 "it sets `headers`, which stdio does not have"
             }
+            () if target.url.is_none() && test.all_steps().any(|step| step.extras().token.is_some()) => {
+                "it sets `token`, which stdio does not have"
+            }
             () if target.launch.is_some() => return None,
             () if lacks_a_fake() => "it fakes an `upstream`, but seatrial does not start this server",
             () if !own.env.is_empty() => "it sets `env`, but seatrial does not start this server",

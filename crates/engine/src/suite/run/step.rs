@@ -27,7 +27,8 @@ const MAX_REPETITIONS: u64 = 1_000_000;
 pub(super) enum Setback {
     Failed(Box<CaseFailure>),
     Broke(Error),
-    Stopped,
+    /// There is no way to do what it says, which is not the server's fault.
+    Undecided(String),
 }
 
 impl From<Error> for Setback {
@@ -68,13 +69,21 @@ impl Trial<'_> {
             place: &place,
             is_last: true,
         };
+        let mut presenting = match &step.extras().token {
+            Some(token) => Some(Box::pin(round.present(token, stage.peer)).await),
+            None => None,
+        };
         let (judgement, setback, at) = match &step.extras().repetition {
+            _ if let Some(Err(setback)) = presenting.take_if(|presenting| presenting.is_err()) => {
+                (Judgement::default(), Some(setback), place.clone())
+            }
             Some(repetition) => Box::pin(round.repeat(repetition)).await,
             None => match round.run().await {
                 Ok(judgement) => (judgement, None, place.clone()),
                 Err(setback) => (Judgement::default(), Some(setback), place.clone()),
             },
         };
+        drop(presenting);
         self.has_run = true;
         // These come first, since they are usually why the reply was wrong.
         self.add_unmatched_requests(stage.lane, stage.rig, &place);
@@ -92,7 +101,7 @@ impl Trial<'_> {
         match setback {
             Some(Setback::Failed(failure)) => self.failures.push(at.claim(*failure)),
             Some(Setback::Broke(error)) => self.broke = Some((error, at)),
-            Some(Setback::Stopped) => self.undecided = Some("the run was stopped during it".into()),
+            Some(Setback::Undecided(why)) => self.undecided = Some(why),
             None => {}
         }
     }
@@ -120,7 +129,11 @@ impl Round<'_> {
                 None => self.try_once(true).await,
             }
         };
-        self.stage.halt.run_until_cancelled(judged).await.unwrap_or(Err(Setback::Stopped))
+        self.stage
+            .halt
+            .run_until_cancelled(judged)
+            .await
+            .unwrap_or_else(|| Err(Setback::Undecided("the run was stopped during it".into())))
     }
 
     async fn try_until_it_holds(&self, retry: Retry) -> Result<Judgement, Setback> {

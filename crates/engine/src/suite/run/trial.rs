@@ -140,7 +140,11 @@ impl Verdict {
 pub(super) fn is_fatal(error: &Error) -> bool {
     !matches!(
         error.failure,
-        Failure::Http(_) | Failure::Unfinished(_) | Failure::TooManyRounds | Failure::OverLimit(_)
+        Failure::Http(_)
+            | Failure::Denied(_)
+            | Failure::Unfinished(_)
+            | Failure::TooManyRounds
+            | Failure::OverLimit(_)
     )
 }
 

@@ -24,7 +24,7 @@ use super::{
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Prober<'a> {
-    server: &'a Server,
+    pub server: &'a Server,
     pub known: Known,
     pub raw: Option<Raw>,
     pub session_id: Option<String>,
@@ -35,6 +35,8 @@ pub(super) struct Prober<'a> {
     is_warm: bool,
     /// This connection has had its handshake, or needs none.
     pub is_open: bool,
+    /// Its requests carry a bearer token.
+    pub has_token: bool,
     last_id: i64,
     mishaps: usize,
 }
@@ -50,6 +52,7 @@ impl<'a> Prober<'a> {
             is_remote: false,
             is_warm: false,
             is_open: false,
+            has_token: false,
             last_id: 0,
             mishaps: 0,
         }
@@ -121,7 +124,7 @@ impl<'a> Prober<'a> {
     }
 
     pub fn has_own_headers(&self) -> bool {
-        !self.server.target.headers.is_empty()
+        self.has_token || !self.server.target.headers.is_empty()
     }
 
     pub fn declares(&self, pointer: &str) -> bool {

@@ -4,7 +4,7 @@ use super::Prober;
 use crate::check::probes::ask::{Ask, Exchange};
 use crate::{
     check::survey::pause_for,
-    diagnosis::{death, last_words},
+    diagnosis::{death, denied, last_words},
 };
 use seatrial_client::{Failure, Heard, Refusal};
 use seatrial_rules::{Rule, Severity, catalogue as rule};
@@ -136,6 +136,10 @@ impl Prober<'_> {
 
     /// Reports a death or a silence, and goes on with a new connection.
     pub async fn recover(&mut self, rule: &'static Rule, ask: &Ask, failure: &Failure) {
+        if let Failure::Denied(denial) = failure {
+            self.report(denied(denial));
+            return self.give_up("the credentials lapsed during them");
+        }
         if let Failure::Http(refusal) = failure {
             return self.give_up(&format!("the server answered one with HTTP {}", refusal.status()));
         }

@@ -15,28 +15,28 @@ use seatrial_wire::{Payload, message, sse};
 use serde_json::Value;
 use tokio::time::timeout;
 
-pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
-pub(super) type Response = hyper::Response<Body>;
+pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub(crate) type Response = hyper::Response<Body>;
 /// An error closes the connection.
-pub(super) type Reply = io::Result<Response>;
+pub(crate) type Reply = io::Result<Response>;
 
 /// Some clients give up on a stream that is silent for minutes.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
-pub(super) fn hang_up<T>() -> io::Result<T> {
+pub(crate) fn hang_up<T>() -> io::Result<T> {
     Err(io::ErrorKind::ConnectionAborted.into())
 }
 
-pub(super) fn whole(bytes: impl Into<Bytes>) -> Body {
+pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
-pub(super) fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Body {
+pub(crate) fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Body {
     StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data))).boxed_unsync()
 }
 
 /// Headers that cannot be sent are left out.
-pub(super) fn respond<'a>(
+pub(crate) fn respond<'a>(
     status: u16,
     headers: impl IntoIterator<Item = (&'a str, &'a str)>,
     body: Body,
@@ -52,28 +52,28 @@ pub(super) fn respond<'a>(
     response
 }
 
-pub(super) fn empty(status: u16) -> Response {
+pub(crate) fn empty(status: u16) -> Response {
     respond(status, [("allow", "POST")].into_iter().filter(|_| status == 405), whole(""))
 }
 
-pub(super) fn json(status: u16, payload: Payload) -> Response {
+pub(crate) fn json(status: u16, payload: Payload) -> Response {
     respond(status, [("content-type", "application/json")], whole(payload.bytes))
 }
 
-pub(super) fn error(status: u16, id: &Value, code: i64, why: &str) -> Response {
+pub(crate) fn error(status: u16, id: &Value, code: i64, why: &str) -> Response {
     json(status, Payload::of(message::error_response(id, code, why)))
 }
 
 /// For a request that is turned away before any message in it is looked at.
-pub(super) fn refusal(status: u16, why: &str) -> Response {
+pub(crate) fn refusal(status: u16, why: &str) -> Response {
     error(status, &Value::Null, message::code::INVALID_REQUEST, why)
 }
 
-pub(super) fn event(payload: &Payload) -> Vec<u8> {
+pub(crate) fn event(payload: &Payload) -> Vec<u8> {
     sse::encode(&sse::Fields { name: Some("message".into()), ..sse::Fields::default() }, &payload.bytes)
 }
 
-pub(super) fn events(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
+pub(crate) fn events(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Response {
     let alive = stream::unfold(Box::pin(chunks), |mut chunks| async move {
         let chunk =
             timeout(KEEP_ALIVE, chunks.next()).await.unwrap_or(Some(Ok(": keep-alive\n\n".into())))?;
@@ -85,7 +85,7 @@ pub(super) fn events(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'sta
 }
 
 /// Before any of the response has gone out. Silence never resolves.
-pub(super) async fn instead(effect: Effect, status_of: impl FnOnce(&Payload) -> u16) -> Reply {
+pub(crate) async fn instead(effect: Effect, status_of: impl FnOnce(&Payload) -> u16) -> Reply {
     match effect {
         Effect::Disconnect => hang_up(),
         Effect::Send(replies) if replies.is_empty() => std::future::pending().await,
@@ -113,7 +113,7 @@ pub(super) async fn instead(effect: Effect, status_of: impl FnOnce(&Payload) -> 
 }
 
 /// Once the status has gone out.
-pub(super) fn in_stream(effect: Effect) -> io::Result<Bytes> {
+pub(crate) fn in_stream(effect: Effect) -> io::Result<Bytes> {
     match effect {
         Effect::Disconnect => hang_up(),
         Effect::Send(replies) => Ok(replies.iter().flat_map(event).collect()),
