@@ -42,6 +42,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// Prints what a server sent, as it is but for any token of ours in it.
+    pub async fn relay(&self, styled: String) {
+        self.console.print(self.run.mask.without_learned(styled)).await;
+    }
+
     /// Every mistake is found before any file is written or any server started. `mask` holds what is known to be secret.
     pub fn new(
         common: Common,

@@ -10,6 +10,7 @@ mod exit;
 mod form;
 mod interruption;
 mod output;
+mod patients;
 mod show;
 
 use std::io;

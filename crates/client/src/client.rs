@@ -17,7 +17,7 @@ use crate::{
 /// One for a whole run. Call [`Self::shut_down`] before exiting.
 pub struct Client {
     observers: Vec<Arc<dyn Observer>>,
-    connections: AtomicU64,
+    connections: Arc<AtomicU64>,
     pub(crate) keyring: Option<Arc<dyn Keyring>>,
     pub(crate) supervision: Supervision,
     /// Each connection has a task here that closes it, so a dropped connection is still closed in order.
@@ -39,7 +39,7 @@ impl Client {
         Arc::new(Self {
             observers,
             keyring,
-            connections: AtomicU64::new(0),
+            connections: Arc::default(),
             supervision,
             closers: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -50,11 +50,27 @@ impl Client {
         Server { client: self.clone(), target: Arc::new(target), habits: Arc::default() }
     }
 
+    /// For a part of the run whose connections are closed together. This one does not wait for them.
+    pub fn branch(&self) -> Arc<Self> {
+        Arc::new(Self {
+            observers: self.observers.clone(),
+            connections: self.connections.clone(),
+            keyring: self.keyring.clone(),
+            supervision: self.supervision.clone(),
+            closers: TaskTracker::new(),
+            stopping: self.stopping.child_token(),
+        })
+    }
+
     /// Closes every connection, and returns once every process is gone.
-    pub async fn shut_down(&self) {
+    pub async fn close_all(&self) {
         self.stopping.cancel();
         self.closers.close();
         self.closers.wait().await;
+    }
+
+    pub async fn shut_down(&self) {
+        self.close_all().await;
         if let Some(keyring) = &self.keyring {
             keyring.settle().await;
         }

@@ -31,8 +31,21 @@ pub struct Auth {
     /// No token is sent, not even a stored one.
     pub is_anonymous: bool,
     pub odd_tokens: Vec<(OddToken, String)>,
-    /// The command that logs in to this server.
-    pub login_command: String,
+    pub login: LoginHint,
+}
+
+/// The shell words that name a server to `login`. There are none for one whose URL changes with each start.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LoginHint(pub Option<Arc<str>>);
+
+impl LoginHint {
+    /// What the user is to do, to follow "To log in, ". `options` is empty, or begins with a space.
+    pub fn step(&self, options: &str) -> String {
+        match &self.0 {
+            Some(words) => format!("run `seatrial login{options} {words}`"),
+            None => format!("add `--login{options}` to the command"),
+        }
+    }
 }
 
 impl fmt::Debug for Auth {

@@ -5,7 +5,10 @@ use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 use bytes::Bytes;
 use seatrial_wire::{HttpHead, json::Limit, text};
 
-use crate::{credentials::Denial, reply::Reply};
+use crate::{
+    credentials::{Denial, LoginHint},
+    reply::Reply,
+};
 
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -81,6 +84,7 @@ pub enum NetworkCause {
 pub struct Refusal {
     pub head: Arc<HttpHead>,
     pub body: Bytes,
+    pub login: LoginHint,
 }
 
 impl Sent {

@@ -23,7 +23,7 @@ mod watch;
 
 pub use client::{Client, Server};
 pub use connection::Ending;
-pub use credentials::{Attempt, Auth, Credentials, Denial, Keyring, OddToken, Presented};
+pub use credentials::{Attempt, Auth, Credentials, Denial, Keyring, LoginHint, OddToken, Presented};
 pub use error::{Error, Failure, NetworkCause, Refusal, Sent, StartFailure};
 pub use host::{Answer, Host, NoHost, Offers};
 pub use http::{

@@ -50,8 +50,8 @@ impl Run {
     }
 
     pub fn outcome(&self, findings: &[ReportedFinding]) -> Outcome {
-        let outcomes = findings.iter().map(|finding| match seatrial_rules::catalogue::named(&finding.rule) {
-            Some(rule) if rule.means_no_verdict() => Outcome::NoVerdict,
+        let outcomes = findings.iter().map(|finding| match finding {
+            _ if finding.means_no_verdict() => Outcome::NoVerdict,
             _ if finding.severity >= self.fail_on => Outcome::Failed,
             _ => Outcome::Passed,
         });

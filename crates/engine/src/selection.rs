@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use seatrial_client::Target;
+use seatrial_client::{LoginHint, Part, Target};
 use seatrial_report::{Outcome, ServerSummary};
 use seatrial_shape::spelling::suggestion;
 use seatrial_wire::{
@@ -113,8 +113,10 @@ impl Selection {
         let (definition, limits) = definition.clone().overlay(&self.options);
         let mut target = definition.resolve(name, limits, environment, mask)?;
         let words = [self.option_words(), naming].concat();
-        let login = ["seatrial", "login"].into_iter().chain(words.iter().map(String::as_str));
-        target.auth.login_command = shell_line(login.filter(|word| *word != "--login"), mask);
+        if !target.url.as_ref().is_some_and(|url| url.uses(&Part::Port)) {
+            let naming = words.iter().map(String::as_str).filter(|word| *word != "--login");
+            target.auth.login = LoginHint(Some(shell_line(naming, mask).into()));
+        }
         Ok(Selected { target, words })
     }
 
@@ -160,7 +162,7 @@ impl Selection {
             .collect()
     }
 
-    pub(crate) fn configured<'a>(
+    pub fn configured<'a>(
         &self,
         config: &'a Config,
         several: Several,

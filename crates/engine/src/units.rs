@@ -5,9 +5,9 @@ use std::time::Duration;
 /// Anything longer is the same in practice, and could overflow a clock.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-/// `500ms`, `2s`, `1m`, `1h`, or a number of seconds.
+/// `500ms`, `2s`, `1m`, `1h`, `7d`, or a number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0), ("", 1.0)];
     let seconds =
         scaled(text, &units).ok_or("expected a duration above zero, such as 500ms, 2s, 1m or 30")?;
     Ok(Duration::try_from_secs_f64(seconds).map_or(LONGEST, |duration| duration.min(LONGEST)))

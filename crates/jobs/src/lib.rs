@@ -2,4 +2,6 @@
 
 pub mod faults;
 pub mod fuzz;
+pub mod health;
 pub mod oauth;
+pub mod program;

@@ -26,14 +26,16 @@ pub fn render_junit(report: &Report) -> String {
     }
     let mut rest = TestSuite::new(name.as_str());
     for finding in loose_findings(report).filter(|finding| finding.severity == Severity::Error) {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        let kind = if finding.means_no_verdict() { NonSuccessKind::Error } else { NonSuccessKind::Failure };
+        let mut status = TestCaseStatus::non_success(kind);
         status.set_type(finding.rule.as_str()).set_message(finding.message.as_str());
         status.set_description(plain(&render_finding(finding)));
         let mut case = TestCase::new(finding.rule.as_str(), status);
         case.set_classname(finding.server.as_str());
         rest.add_test_case(case);
     }
-    let is_unexplained = junit.failures + junit.errors + rest.failures == 0 || report.stopped.is_some();
+    let is_unexplained =
+        junit.failures + junit.errors + rest.failures + rest.errors == 0 || report.stopped.is_some();
     if !report.ok && is_unexplained {
         let kind =
             if report.outcome == Outcome::Failed { NonSuccessKind::Failure } else { NonSuccessKind::Error };

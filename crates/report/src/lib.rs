@@ -9,6 +9,8 @@ mod failure_text;
 mod faults;
 mod fuzz_text;
 mod github;
+pub mod health;
+pub mod html;
 mod junit;
 mod markdown;
 pub mod merge;

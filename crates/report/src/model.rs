@@ -55,6 +55,9 @@ pub struct Report {
     /// Those that `proxy` or `mock` injected.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<crate::Incident>,
+    /// One for each server that `health` probed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health: Vec<crate::health::Health>,
     pub stats: BTreeMap<String, Value>,
     #[serde(skip)]
     pub duration: Duration,
@@ -143,6 +146,11 @@ pub struct ReportedFinding {
 }
 
 impl ReportedFinding {
+    /// Whether it says why there is no verdict, rather than what is wrong with the server.
+    pub fn means_no_verdict(&self) -> bool {
+        seatrial_rules::catalogue::named(&self.rule).is_some_and(|rule| rule.means_no_verdict())
+    }
+
     pub fn new(finding: &Finding, server: &str, reproduce: &str, mask: &Mask) -> Self {
         let masked = |text: &str| mask.text(text).into_owned();
         Self {
@@ -189,6 +197,7 @@ impl Report {
             remarks: Vec::new(),
             accept: Vec::new(),
             faults: Vec::new(),
+            health: Vec::new(),
             stats: BTreeMap::new(),
             duration: Duration::ZERO,
         }

@@ -232,7 +232,9 @@ pub(crate) fn closing_line(report: &Report) -> String {
         text::duration(report.duration)
     )];
     for severity in [Severity::Error, Severity::Warning] {
-        let number = loose_findings(report).filter(|finding| finding.severity == severity).count();
+        let number = loose_findings(report)
+            .filter(|finding| finding.severity == severity && !finding.means_no_verdict())
+            .count();
         parts.extend((number > 0).then(|| count(number, &format!("server {severity}"))));
     }
     parts.extend(report.short_of_coverage().map(|coverage| {

@@ -25,6 +25,9 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
     if report.is_of_contracts() {
         return crate::changelog::render(report, options);
     }
+    if report.command == "health" {
+        return crate::health::render(report, options);
+    }
     if report.command == "fuzz" {
         return crate::fuzz_text::render(report, options);
     }

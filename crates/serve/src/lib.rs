@@ -7,9 +7,11 @@ pub mod authority;
 mod backend;
 mod channel;
 mod front;
+pub mod history;
 mod http;
 mod marks;
 pub mod mock;
+pub mod monitor;
 mod stage;
 mod standin;
 

@@ -5,6 +5,7 @@ mod check;
 mod common;
 mod contracts;
 mod fuzz;
+mod health;
 mod standins;
 mod suites;
 
@@ -22,6 +23,7 @@ pub use self::{
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
     fuzz::Fuzz,
+    health::{Health, History, Monitor, Probing},
     standins::{Mock, Proxy, StandIn},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
@@ -66,7 +68,7 @@ pub struct Cli {
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
-        let matches = auth::adjust(standins::adjust(Self::command())).try_get_matches();
+        let matches = health::adjust(auth::adjust(standins::adjust(Self::command()))).try_get_matches();
         matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
             |mut error| {
                 // The usual tip is to put `--` first, which here would make the word a server's command.
@@ -74,6 +76,13 @@ impl Cli {
                     let tip =
                         "a tool's arguments are written key=value, and a server's command comes after `--`";
                     error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+                }
+                // A container whose check is mistyped is to count as unhealthy.
+                if error.use_stderr()
+                    && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--docker")
+                {
+                    let _ = error.print();
+                    std::process::exit(1);
                 }
                 error.exit()
             },
@@ -98,6 +107,15 @@ pub enum Command {
     /// Say how servers have changed since they were locked, and whether that breaks callers
     #[command(after_help = contracts::DIFF_HELP)]
     Diff(Diff),
+    /// Probe servers once: connect, list, compare with the lock, and run chosen tests
+    #[command(after_help = health::HEALTH_HELP)]
+    Health(Health),
+    /// Keep probing servers, with a history, alerts, metrics and a status page
+    #[command(after_help = health::MONITOR_HELP)]
+    Monitor(Box<Monitor>),
+    /// Show the uptime, latency, incidents and contract changes that monitor has seen
+    #[command(after_help = health::HISTORY_HELP)]
+    History(History),
     /// Stand between a client and a server: record their traffic, judge it, and inject faults
     #[command(after_help = standins::PROXY_HELP)]
     Proxy(Proxy),

@@ -176,8 +176,8 @@ async fn present(
         Format::Text if reply.error().is_some() => {
             context.console.error(&describe_error(reply, &context.run.mask))
         }
-        Format::Text if is_well_formed => context.console.print(contents.text).await,
-        _ => context.console.print(show::exact(reply.exact_outcome().get())).await,
+        Format::Text if is_well_formed => context.relay(contents.text).await,
+        _ => context.relay(show::exact(reply.exact_outcome().get())).await,
     }
     if context.common.format == Format::Text && result["isError"] == true {
         context.console.error(&format!("the tool `{name}` reported a failure"));

@@ -41,12 +41,12 @@ pub async fn run(List { mut words, long, mut common }: List, console: &Console) 
             match (context.common.format, context.servers.len()) {
                 (Format::Text, _)
                     if !matches!(outcome, Ok(Outcome::Passed)) && lists.values().all(Vec::is_empty) => {}
-                (Format::Text, 1) => console.print(as_text(&lists, &named, long)).await,
+                (Format::Text, 1) => context.relay(as_text(&lists, &named, long)).await,
                 (Format::Text, _) => {
                     let name = paint(BOLD, format!("== {} ==", text::escape_line(&selected.target.name)));
-                    console.print(format!("{name}\n{}\n", as_text(&lists, &named, long))).await;
+                    context.relay(format!("{name}\n{}\n", as_text(&lists, &named, long))).await;
                 }
-                (Format::Json, 1) => console.print(show::exact(&format!("{{{}}}", members(&[&lists])))).await,
+                (Format::Json, 1) => context.relay(show::exact(&format!("{{{}}}", members(&[&lists])))).await,
                 (Format::Json, _) => by_server.push((selected.target.name.clone(), lists)),
             }
             outcome
@@ -57,8 +57,9 @@ pub async fn run(List { mut words, long, mut common }: List, console: &Console) 
         let each = by_server
             .iter()
             .map(|(name, lists)| format!("{}:{{{}}}", Value::from(name.as_str()), members(&[lists])));
-        console
-            .print(show::exact(&format!(r#"{{{all},"servers":{{{}}}}}"#, each.collect::<Vec<_>>().join(","))))
+        errand
+            .context
+            .relay(show::exact(&format!(r#"{{{all},"servers":{{{}}}}}"#, each.collect::<Vec<_>>().join(","))))
             .await;
     }
     errand.finish().await

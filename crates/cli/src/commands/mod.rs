@@ -6,11 +6,14 @@ mod errand;
 mod explain;
 mod fetch;
 mod fuzz;
+mod health;
+mod history;
 mod init;
 mod list;
 mod login;
 mod merge;
 mod mock_auth;
+mod monitor;
 mod send;
 mod standins;
 mod test;
@@ -31,12 +34,23 @@ use crate::{
 type Ran = Result<Exit, Vec<Mistake>>;
 
 pub async fn run(command: Command, console: Console) -> Exit {
+    let is_for_docker = matches!(&command, Command::Health(health) if health.docker);
+    match dispatch(command, console).await {
+        exit if is_for_docker && exit != Exit::PASSED => Exit::FAILED,
+        exit => exit,
+    }
+}
+
+async fn dispatch(command: Command, console: Console) -> Exit {
     let ran = match command {
         Command::Check(args) => check::run(args, &console).await,
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
         Command::Fuzz(args) => Box::pin(fuzz::run(args, &console)).await,
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
+        Command::Health(args) => Box::pin(health::run(args, &console)).await,
+        Command::Monitor(args) => Box::pin(monitor::run(*args, &console)).await,
+        Command::History(args) => history::run(args, &console).await,
         Command::Proxy(args) => Box::pin(standins::proxy(args, &console)).await,
         Command::Mock(args) => Box::pin(standins::mock(*args, &console)).await,
         Command::MockAuth(args) => mock_auth::run(args, &console).await,
@@ -86,7 +100,7 @@ pub async fn run(command: Command, console: Console) -> Exit {
 }
 
 /// For a word that the command has no place for, which is usually a server named in the wrong way.
-fn stray_word(word: &str, advice: &str) -> Mistake {
+pub fn stray_word(word: &str, advice: &str) -> Mistake {
     let word = word.split(['?', '@']).next().unwrap_or_default();
     let looks_like_address = word.starts_with("localhost")
         || word.split_once(':').is_some_and(|(_, port)| port.starts_with(|c: char| c.is_ascii_digit()));

@@ -27,7 +27,7 @@ pub async fn run(Send { mut words, args, notify, answers, mut common }: Send, co
     let script = Script::parse(&answers, &mut mask)?;
     let mut errand = Errand::new("send", common, script, mask, console)?;
     errand
-        .on_each(async |_, _, session| {
+        .on_each(async |context, _, session| {
             if notify || method.starts_with("notifications/") {
                 return match session.notify(method, params.clone()).await {
                     // That is how a server may decline one, so it is no finding.
@@ -47,7 +47,7 @@ pub async fn run(Send { mut words, args, notify, answers, mut common }: Send, co
                 }
                 outcome => outcome?,
             };
-            console.print(show::exact(reply.exact_outcome().get())).await;
+            context.relay(show::exact(reply.exact_outcome().get())).await;
             Ok(if reply.is_failure() || !reply.result().is_object() {
                 Outcome::Failed
             } else {

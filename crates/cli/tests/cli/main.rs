@@ -12,6 +12,7 @@ mod fuzz;
 mod http;
 mod lints;
 mod manual;
+mod monitoring;
 mod oauth;
 mod outputs;
 mod pairs;

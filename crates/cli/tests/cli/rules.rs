@@ -473,6 +473,7 @@ fn every_rule_is_seen_to_fire_and_to_stay_quiet() {
             || crate::watched::tested_rules().contains(&id)
             || crate::contracts::tested_rules().iter().any(|tested| tested == id)
             || crate::standins::TESTED_RULES.contains(&id)
+            || crate::monitoring::TESTED_RULES.contains(&id)
             || crate::oauth::tested_rules().contains(&id)
             || crate::fuzz::TESTED_RULES.contains(&id)
             || TESTED_ELSEWHERE.contains(&id)

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     client::Server,
-    credentials::{Attempt, Presented},
-    error::Failure,
+    credentials::{Attempt, LoginHint, Presented},
+    error::{Failure, Refusal},
     exchange::Exchange,
 };
 
@@ -33,6 +33,7 @@ pub(crate) struct Fetcher {
     user_headers: Headers,
     pub access: Access,
     pub max_bytes: usize,
+    login: LoginHint,
     certificates: Vec<Vec<u8>>,
     /// For other hosts, which may be behind a proxy, and for loopback, which never is.
     clients: Mutex<[Option<reqwest::Client>; 2]>,
@@ -54,10 +55,15 @@ impl Fetcher {
             access: Access::new(server, url, &user_headers),
             user_headers,
             max_bytes: target.limits.max_message_bytes,
+            login: target.auth.login.clone(),
             certificates: target.certificates.clone(),
             clients: Mutex::default(),
             exchanges: AtomicU64::new(0),
         }
+    }
+
+    pub fn refusal(&self, head: Arc<HttpHead>, body: Bytes) -> Refusal {
+        Refusal { head, body, login: self.login.clone() }
     }
 
     pub fn disconnect(&self) {

@@ -162,7 +162,7 @@ impl Http {
         // No body is due, so one that never ends is not worth waiting for.
         let head = response.head.clone();
         let payload = timeout(FAREWELL, response.body()).await.unwrap_or(Ok(Payload::default()))?;
-        let refusal = Refusal { head: head.clone(), body: payload.bytes.clone() };
+        let refusal = self.fetcher.refusal(head.clone(), payload.bytes.clone());
         self.exchange.observe(&Frame::new(Direction::FromServer, payload, Some(head)));
         if refusal.head.is_success() { Ok(()) } else { Err(Failure::Http(refusal)) }
     }
@@ -251,7 +251,7 @@ impl Http {
         id: &Id,
         in_session: bool,
     ) -> Result<(), Failure> {
-        let refusal = Refusal { head: head.clone(), body: payload.bytes.clone() };
+        let refusal = self.fetcher.refusal(head.clone(), payload.bytes.clone());
         let is_turned_away = head.turns_away(&payload, in_session);
         let claims_to_answer = payload.is_failed_message()
             || head.has_media_type("application/json")
@@ -279,7 +279,7 @@ impl Http {
             Payload::opaque(body.clone()),
             Some(head.clone()),
         ));
-        Refusal { head, body }
+        self.fetcher.refusal(head, body)
     }
 }
 

@@ -1,6 +1,9 @@
 //! A server's URL, for passing on somebody else's requests.
 
-use seatrial_wire::{Payload, frame::Purpose};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use seatrial_wire::{HttpHead, Payload, frame::Purpose};
 use url::Url;
 
 use super::{
@@ -37,6 +40,10 @@ impl Remote {
         body: Payload,
     ) -> Result<Response, Failure> {
         self.fetcher.forward(&watch.exchange, purpose, url, headers, body).await
+    }
+
+    pub fn refusal(&self, head: Arc<HttpHead>, body: Bytes) -> Failure {
+        Failure::Http(self.fetcher.refusal(head, body))
     }
 
     /// A server that shuts down gracefully waits for its connections to close.

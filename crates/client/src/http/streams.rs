@@ -10,10 +10,7 @@ use super::{
     Events, Http, Position,
     fetch::{Headers, Response},
 };
-use crate::{
-    error::{Failure, Refusal},
-    raw::Heard,
-};
+use crate::{error::Failure, raw::Heard};
 
 /// GET streams in a row that may end with nothing on them before we stop opening new ones.
 const MAX_FRUITLESS_STREAMS: u32 = 3;
@@ -73,7 +70,7 @@ impl Http {
                 // A server of the old transport that takes any method for a GET.
                 Ok(frame) if frame.event.as_ref().is_some_and(|event| event.is_endpoint()) => {
                     self.exchange.observe(&frame);
-                    return Err(Failure::Http(Refusal { head: events.response.head, body: Bytes::new() }));
+                    return Err(Failure::Http(self.fetcher.refusal(events.response.head, Bytes::new())));
                 }
                 Ok(frame) => {
                     let cut_off = frame.event.as_ref().is_some_and(|event| event.cut_off);

@@ -1,7 +1,11 @@
 //! Which certificates to trust.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
+use parking_lot::Mutex;
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -25,14 +29,22 @@ pub fn check_certificates(pem: &[u8]) -> Result<(), String> {
 }
 
 pub(super) fn config(pem_files: &[Vec<u8>]) -> ClientConfig {
-    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let named = pem_files.iter().flat_map(|pem| CertificateDer::pem_slice_iter(pem).flatten()).collect();
-    let trust = Trust { named, provider: provider.clone(), system: OnceLock::new() };
-    ClientConfig::builder_with_provider(provider)
+    // Shared, so that the system's certificates are read once however many connections there are.
+    static TRUSTS: Mutex<BTreeMap<Vec<Vec<u8>>, Arc<Trust>>> = Mutex::new(BTreeMap::new());
+    let new_trust = || {
+        let named = pem_files.iter().flat_map(|pem| CertificateDer::pem_slice_iter(pem).flatten()).collect();
+        Arc::new(Trust {
+            named,
+            provider: Arc::new(crypto::aws_lc_rs::default_provider()),
+            system: OnceLock::new(),
+        })
+    };
+    let trust = TRUSTS.lock().entry(pem_files.to_vec()).or_insert_with(new_trust).clone();
+    ClientConfig::builder_with_provider(trust.provider.clone())
         .with_safe_default_protocol_versions()
         .expect("the default provider supports the default versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(trust))
+        .with_custom_certificate_verifier(trust)
         .with_no_client_auth()
 }
 

@@ -6,7 +6,7 @@ use super::{
     calls::Call,
     sample::{self, Sample},
 };
-use crate::diagnosis::{Stage, death, diagnose, last_words, pending};
+use crate::diagnosis::{Stage, death, diagnose, last_words, pending, way_in};
 use seatrial_client::{CallOptions, Ending, Error, Failure, Interests, ListingEnd, Refusal, Reply, Session};
 use seatrial_report::{Tested, ToolTokens};
 use seatrial_rules::{Finding, Findings, catalogue as rule, lints::Linter};
@@ -324,7 +324,8 @@ fn harmless(step: &Step, error: Error) -> Result<Taken, Error> {
         (Step::Read(_) | Step::Get { .. } | Step::Call(_) | Step::UnknownMethod, Failure::Http(refusal))
             if refusal.wants_credentials() =>
         {
-            None
+            let way_in = way_in(refusal).map(|step| format!(". {}", step.trim_end_matches('.')));
+            return Ok(Done::Skipped(format!("{error}{}", way_in.unwrap_or_default())).into());
         }
         (Step::List(ListKind::Templates), Failure::Http(refusal))
             if matches!(refusal.status(), 400 | 404 | 405) =>

@@ -109,7 +109,7 @@ impl Resolver<'_> {
                 .into_iter()
                 .filter_map(|(key, kind)| Some((kind, self.auth_text(key)?)))
                 .collect(),
-            login_command: String::new(),
+            login: Default::default(),
             client_id,
         };
         let secrets = [&auth.client_secret, &auth.refresh_token, &auth.private_key].into_iter().flatten();

@@ -45,6 +45,7 @@ pub struct Definition {
     pub transport: Option<Transport>,
     pub ca_certs: Vec<Setting>,
     pub timing: Timing,
+    pub health: super::HealthSettings,
     /// What the paths of a config file are relative to.
     pub folder: Option<PathBuf>,
     /// It comes from a host's file, where `{{…}}` that is not ours is plain text.

@@ -5,13 +5,13 @@ use std::{path::PathBuf, time::Duration};
 use seatrial_shape::spelling::suggestion;
 use seatrial_wire::Transport;
 
-use super::{AUTH_KEYS, AuthSettings, Configured, Definition, Setting};
+use super::{AUTH_KEYS, AuthSettings, Configured, Definition, HealthSettings, Setting};
 use crate::{
     files::{Entry, Kind, Mistake, Node, Source},
     units,
 };
 
-pub const OUR_KEYS: [&str; 19] = [
+pub const OUR_KEYS: [&str; 20] = [
     "command",
     "args",
     "env",
@@ -30,6 +30,7 @@ pub const OUR_KEYS: [&str; 19] = [
     "stop_timeout",
     "max_message_size",
     "jobs",
+    "health",
     "disabled",
 ];
 
@@ -138,15 +139,8 @@ impl Reader<'_> {
             }
             "stop_timeout" => server.timing.stop_timeout = Some(value.parsed(units::duration)?),
             "max_message_size" => server.timing.max_message_bytes = Some(value.parsed(units::size)?),
-            "jobs" => {
-                let jobs = |text: &str| {
-                    text.parse()
-                        .ok()
-                        .filter(|jobs| *jobs > 0)
-                        .ok_or("expected a whole number above zero".into())
-                };
-                server.timing.jobs = Some(value.parsed(jobs)?);
-            }
+            "jobs" => server.timing.jobs = Some(value.positive()? as usize),
+            "health" if !is_hosts => server.health = HealthSettings::read(value)?,
             "disabled" => self.disabled = value.flag()?,
             "enabled" => self.disabled = !value.flag()?,
             _ if is_hosts => {}
@@ -205,13 +199,35 @@ pub(super) fn split(key: &str, command: &Setting) -> Result<Vec<Setting>, Mistak
 }
 
 #[derive(Clone, Copy)]
-struct Value<'a> {
-    source: &'a Source,
-    key: &'a str,
-    node: &'a Node,
+pub(super) struct Value<'a> {
+    pub source: &'a Source,
+    pub key: &'a str,
+    pub node: &'a Node,
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    /// Of a map that may have only the `known` keys. Empty ones are left out.
+    pub fn members(self, known: &[&'static str]) -> Result<Vec<Self>, Mistake> {
+        if !matches!(self.node.kind, Kind::Map(_) | Kind::Null) {
+            return Err(self.expected(&format!("a map with some of {}", known.join(", "))));
+        }
+        if let Some(entry) = self.node.entries().iter().find(|entry| !known.contains(&entry.key.as_str())) {
+            let near = Some(suggestion(&entry.key, known.iter().copied())).filter(|near| !near.is_empty());
+            let advice = near.unwrap_or_else(|| format!("; it has {}", known.join(", ")));
+            return Err(self
+                .source
+                .mistake(entry.line, format!("unknown key `{}` in `{}`{advice}", entry.key, self.key)));
+        }
+        let given = self.node.entries().iter().filter(|entry| entry.value.kind != Kind::Null);
+        Ok(given.map(|entry| Self { key: &entry.key, node: &entry.value, ..self }).collect())
+    }
+
+    pub fn positive(self) -> Result<u32, Mistake> {
+        self.parsed(|text| {
+            text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number above zero".into())
+        })
+    }
+
     fn expected(self, wanted: &str) -> Mistake {
         self.source.mistake(
             self.node.line,
@@ -219,12 +235,12 @@ impl Value<'_> {
         )
     }
 
-    fn text(self) -> Result<Setting, Mistake> {
+    pub fn text(self) -> Result<Setting, Mistake> {
         let text = self.node.text().ok_or_else(|| self.expected("a single value"))?;
         Ok(Setting { text: text.to_owned(), place: Some(self.source.place(self.node.line)) })
     }
 
-    fn parsed<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Mistake> {
+    pub fn parsed<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, Mistake> {
         let setting = self.text()?;
         parse(&setting.text).map_err(|why| setting.mistake(format!("`{}`: {why}", self.key)))
     }
@@ -237,7 +253,7 @@ impl Value<'_> {
         })
     }
 
-    fn list(self) -> Result<Vec<Setting>, Mistake> {
+    pub fn list(self) -> Result<Vec<Setting>, Mistake> {
         let Kind::List(items) = &self.node.kind else { return Err(self.expected("a list, such as [a, b]")) };
         let item = |node: &Node| {
             let problem = format!("an item of `{}` is {}; put it in quotes", self.key, node.describe());
@@ -246,7 +262,7 @@ impl Value<'_> {
         items.iter().map(item).collect()
     }
 
-    fn one_or_more(self) -> Result<Vec<Setting>, Mistake> {
+    pub fn one_or_more(self) -> Result<Vec<Setting>, Mistake> {
         self.text().map(|one| vec![one]).or_else(|_| self.list())
     }
 
@@ -263,22 +279,10 @@ impl Value<'_> {
     }
 
     fn auth(self) -> Result<AuthSettings, Mistake> {
-        let Kind::Map(entries) = &self.node.kind else {
-            return Err(self.expected("a map, such as {client_id: ci}"));
-        };
         let mut settings = AuthSettings::default();
-        for entry in entries {
-            let name = if entry.key == "scopes" { "scope" } else { &entry.key };
-            let Some(key) = AUTH_KEYS.into_iter().find(|key| *key == name) else {
-                let near = Some(suggestion(name, AUTH_KEYS)).filter(|near| !near.is_empty());
-                let advice = near.unwrap_or_else(|| format!("; it has {}", AUTH_KEYS.join(", ")));
-                return Err(self
-                    .source
-                    .mistake(entry.line, format!("unknown key `{name}` in `auth`{advice}")));
-            };
-            let value = Value { key, node: &entry.value, ..self };
-            match (&entry.value.kind, key) {
-                (Kind::Null, _) => {}
+        for value in self.members(&[&AUTH_KEYS[..], &["scopes"]].concat())? {
+            let key = AUTH_KEYS.into_iter().find(|key| *key == value.key).unwrap_or("scope");
+            match (&value.node.kind, key) {
                 (Kind::List(_), "scope" | "token_command") => {
                     settings.0.extend(value.list()?.into_iter().map(|item| (key, item)))
                 }

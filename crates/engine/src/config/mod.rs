@@ -7,6 +7,7 @@ mod expand;
 mod fields;
 mod proxied;
 mod resolve;
+mod watching;
 
 use std::path::{Path, PathBuf};
 
@@ -20,10 +21,12 @@ pub use self::{
     environment::Environment,
     fields::OUR_KEYS as SERVER_KEYS,
     proxied::SWITCHES as PROXY_SWITCHES,
+    watching::{AlertSettings, HealthSettings, Recipient},
 };
 use crate::files::{Entry, Kind, Mistake, Node, Source, Syntax};
 
 pub const FILE_NAMES: [&str; 2] = ["seatrial.yaml", "seatrial.yml"];
+const TOP_KEYS: [&str; 5] = ["servers", "rules", "fuzz", "health", "alerts"];
 /// Where hosts keep their servers: most of them, VS Code, Codex and Zed.
 const SECTION_KEYS: [&str; 4] = ["mcpServers", "servers", "mcp_servers", "context_servers"];
 
@@ -34,6 +37,9 @@ pub struct Config {
     pub policy: Policy,
     /// For `fuzz` to try, by `ARGUMENT` or `TOOL:ARGUMENT`.
     pub fuzz_values: Vec<(String, serde_json::Value)>,
+    /// For the servers that do not say otherwise.
+    pub health: HealthSettings,
+    pub alerts: AlertSettings,
     /// Worth saying, but no reason to stop.
     pub remarks: Vec<Mistake>,
 }
@@ -101,7 +107,20 @@ impl Config {
         mistakes.extend(
             root.get("fuzz").filter(|_| !is_hosts).and_then(|fuzz| config.add_fuzz(source, fuzz).err()),
         );
+        let section =
+            |key| root.get(key).filter(|_| !is_hosts).map(|node| fields::Value { source, key, node });
+        config.health = section("health")
+            .and_then(|value| HealthSettings::read(value).map_err(|one| mistakes.push(one)).ok())
+            .unwrap_or_default();
+        config.alerts = section("alerts")
+            .and_then(|value| AlertSettings::read(value).map_err(|one| mistakes.push(one)).ok())
+            .unwrap_or_default();
         if mistakes.is_empty() { Ok(config) } else { Err(mistakes) }
+    }
+
+    /// Where its suites, its lockfile and its history are. Empty for the working folder.
+    pub fn folder(&self) -> &Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
     fn add_server(&mut self, file: &fields::File<'_>, entry: &Entry) {
@@ -158,12 +177,12 @@ pub(crate) fn read_inline(source: &Source, server: &Entry) -> Result<Definition,
 fn unknown_keys(source: &Source, root: &Node) -> Vec<Mistake> {
     // `x-` keys hold anchors, as in Compose files.
     let is_known = |key: &str| {
-        matches!(key, "rules" | "fuzz" | "$schema") || key.starts_with("x-") || SECTION_KEYS.contains(&key)
+        TOP_KEYS.contains(&key) || key == "$schema" || key.starts_with("x-") || SECTION_KEYS.contains(&key)
     };
     let unknown = root.entries().iter().filter(|entry| !is_known(&entry.key));
     let mistakes = unknown.map(|entry| {
-        let near = Some(suggestion(&entry.key, ["servers", "rules", "fuzz"])).filter(|near| !near.is_empty());
-        let advice = near.unwrap_or_else(|| "; a config has `servers`, `rules` and `fuzz`".into());
+        let near = Some(suggestion(&entry.key, TOP_KEYS)).filter(|near| !near.is_empty());
+        let advice = near.unwrap_or_else(|| format!("; a config has {}", TOP_KEYS.join(", ")));
         source.mistake(entry.line, format!("unknown key `{}`{advice}", entry.key))
     });
     mistakes.collect()

@@ -53,6 +53,8 @@ pub(super) struct Live<'a> {
     visit: Option<Visit<'a>>,
     /// Once it has started.
     restart_timeout: Option<Duration>,
+    /// As in [`OpenOptions`].
+    pub pristine: bool,
     pub summary: ServerSummary,
     /// Those that say why something could not be learned.
     findings: Vec<ReportedFinding>,
@@ -60,7 +62,7 @@ pub(super) struct Live<'a> {
     /// Why each revision that was tried in vain is not spoken.
     pub declined: BTreeMap<Revision, String>,
     /// The rules that it broke in passing, which is for `check` to judge.
-    broken_rules: Vec<String>,
+    pub broken_rules: Vec<String>,
 }
 
 impl<'a> Live<'a> {
@@ -72,6 +74,7 @@ impl<'a> Live<'a> {
             host: Arc::default(),
             visit: None,
             restart_timeout: None,
+            pristine: true,
             summary: ServerSummary { outcome: Outcome::Passed, ..selected.summary(&run.mask) },
             findings: Vec::new(),
             remarks: Vec::new(),
@@ -85,7 +88,7 @@ impl<'a> Live<'a> {
         let options = OpenOptions {
             wanted,
             host,
-            pristine: true,
+            pristine: self.pristine,
             start_timeout: self.restart_timeout,
             ..OpenOptions::default()
         };
@@ -116,13 +119,18 @@ impl<'a> Live<'a> {
     }
 
     /// All that one session shows, which stays open. `None` unless that is all of it.
-    /// With `may_fall_back`, a revision that is declined gives way to the newest.
     pub async fn list(
         &mut self,
         protocol: Protocol,
         may_fall_back: bool,
         ignored: &Ignored,
     ) -> Option<Contract> {
+        self.connect(protocol, may_fall_back).await?;
+        self.list_kinds(&ListKind::ALL, ignored).await
+    }
+
+    /// With `may_fall_back`, a revision that is declined gives way to the newest.
+    pub async fn connect(&mut self, protocol: Protocol, may_fall_back: bool) -> Option<()> {
         let opened = match (self.open(protocol.first()).await, protocol.revision()) {
             (Err((_, error)), Some(revision))
                 if may_fall_back && Unopening::of(&error.failure) == Unopening::Declined =>
@@ -133,17 +141,25 @@ impl<'a> Live<'a> {
             (opened, _) => opened,
         };
         let visit = opened.map_err(|(aftermath, _)| self.fail(aftermath)).ok()?;
+        let session = &visit.session;
+        (self.summary.transport, self.summary.revisions) =
+            (Some(session.transport()), vec![session.revision()]);
+        self.summary.implementation =
+            session.hello().implementation().map(|own| self.run.mask.text(&own).into_owned());
+        self.visit = Some(visit);
+        Some(())
+    }
+
+    pub async fn list_kinds(&mut self, kinds: &[ListKind], ignored: &Ignored) -> Option<Contract> {
+        let visit = self.visit.take()?;
         let (session, hello) = (&visit.session, visit.session.hello());
         let scrubber = Scrubber::new(&self.run.mask, self.selected, session);
-        self.summary.transport = Some(session.transport());
-        self.summary.implementation = hello.implementation().map(|own| self.run.mask.text(&own).into_owned());
         let mut contract = Contract {
             revisions: [(session.revision(), spoken(session, &scrubber))].into(),
             instructions: scrubber.text(hello.instructions.as_str().unwrap_or_default()),
             ..Contract::default()
         };
-        self.summary.revisions = vec![session.revision()];
-        let listed = self.list_all(session, &scrubber, ignored, &mut contract).await;
+        let listed = self.list_all(session, &scrubber, (kinds, ignored), &mut contract).await;
         self.visit = Some(visit);
         match listed {
             Ok(None) => return Some(contract),
@@ -164,14 +180,14 @@ impl<'a> Live<'a> {
         &mut self,
         session: &Session,
         scrubber: &Scrubber<'_>,
-        ignored: &Ignored,
+        (kinds, ignored): (&[ListKind], &Ignored),
         contract: &mut Contract,
     ) -> Result<Option<(ListKind, String)>, Error> {
         for _ in 0..MOST_LISTINGS {
             self.host.has_changed.store(false, Relaxed);
             self.remarks.clear();
             for kind in
-                ListKind::ALL.into_iter().filter(|kind| session.offers(*kind) && !ignored.covers_all(*kind))
+                kinds.iter().copied().filter(|kind| session.offers(*kind) && !ignored.covers_all(*kind))
             {
                 (self.run.listener)(Event::Step {
                     server: &self.summary.name,

@@ -38,7 +38,7 @@ struct Outline<'a> {
 impl Lockfile {
     /// Beside the config, or else in the working folder.
     pub fn usual_path(config: &Config) -> PathBuf {
-        config.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(FILE_NAME)
+        config.folder().join(FILE_NAME)
     }
 
     pub fn load(path: &Path) -> Result<Self, Mistake> {

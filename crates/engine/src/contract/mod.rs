@@ -2,6 +2,7 @@
 
 mod changes;
 mod diff;
+mod glance;
 mod guard;
 mod layout;
 mod live;
@@ -17,6 +18,7 @@ mod trials;
 
 pub use self::{
     diff::{diff, diff_lockfiles},
+    glance::Glance,
     guard::{Guard, Misfit},
     lock::{LockOptions, lock},
     lockfile::Lockfile,

@@ -2,7 +2,7 @@
 
 use seatrial_client::{Denial, Error, NetworkCause, Refusal};
 use seatrial_rules::{Finding, catalogue as rule};
-use seatrial_wire::{HttpHead, text};
+use seatrial_wire::text;
 
 use crate::selection::shell_word;
 
@@ -40,7 +40,7 @@ pub(super) fn refused(error: &Error, refusal: &Refusal, is_opening: bool) -> Opt
         407 => rule::CREDENTIALS
             .finding("the proxy wants credentials (HTTP 407)")
             .with_help("Put them in the proxy's URL: http://user:password@host."),
-        401 | 403 => unauthorized(error, head),
+        401 | 403 => unauthorized(error, refusal),
         429 => rule::REACHABLE
             .finding(format!("the server is limiting our requests: {error}"))
             .with_help("Wait, then try again."),
@@ -71,27 +71,36 @@ pub(super) fn refused(error: &Error, refusal: &Refusal, is_opening: bool) -> Opt
     Some(finding)
 }
 
-fn unauthorized(error: &Error, head: &HttpHead) -> Finding {
-    let finding = rule::CREDENTIALS.finding(format!("the server wants other credentials: {error}"));
-    let finding = finding
-        .showing_all(head.challenges().map(|one| format!("< WWW-Authenticate: {}", text::clip(one, 300))));
-    let url = shell_word(head.url.split('?').next().unwrap_or_default());
-    match head.missing_scopes() {
-        Some(scopes) if scopes.is_empty() => finding.with_help("The token lacks a scope, which the server does not name. Ask for it with --scope."),
+fn unauthorized(error: &Error, refusal: &Refusal) -> Finding {
+    let challenges =
+        refusal.head.challenges().map(|one| format!("< WWW-Authenticate: {}", text::clip(one, 300)));
+    let finding = rule::CREDENTIALS
+        .finding(format!("the server wants valid credentials: {error}"))
+        .showing_all(challenges);
+    way_in(refusal).into_iter().fold(finding, Finding::with_help)
+}
+
+/// The step that gets past a 401 or a 403, where the refusal shows one.
+pub(crate) fn way_in(Refusal { head, login, .. }: &Refusal) -> Option<String> {
+    let is_oauth =
+        head.bearer_challenge().is_some_and(|challenge| challenge.get("resource_metadata").is_some());
+    Some(match head.missing_scopes() {
+        Some(scopes) if scopes.is_empty() => {
+            "The token lacks a scope, which the server does not name. Ask for it with --scope.".into()
+        }
         Some(scopes) => {
-            let scopes = shell_word(&text::clip(&scopes.join(" "), 300));
-            finding.with_help(format!(
-                "The token lacks a scope. Add it to a login with `seatrial login --scope {scopes} {url}`, or have it granted to the client."
-            ))
+            let step = login.step(&format!(" --scope {}", shell_word(&text::clip(&scopes.join(" "), 300))));
+            format!(
+                "The token lacks a scope. To add it to a login, {step}. Or have it granted to the client."
+            )
         }
-        None if head.status == Some(403) => finding.with_help("Use credentials that are allowed to do this."),
-        None if head.bearer_challenge().is_some_and(|challenge| challenge.get("resource_metadata").is_some()) => {
-            finding.with_help(format!(
-                "Run `seatrial login {url}`. In CI, give --client-id with SEATRIAL_CLIENT_SECRET, or a token with -H 'Authorization: Bearer …'."
-            ))
-        }
-        None => finding,
-    }
+        None if head.status == Some(403) => "Use credentials that are allowed to do this.".into(),
+        None if is_oauth => format!(
+            "To log in, {}. In CI, give --client-id with SEATRIAL_CLIENT_SECRET, or a token with -H 'Authorization: Bearer …'.",
+            login.step("")
+        ),
+        None => return None,
+    })
 }
 
 pub fn denied(denial: &Denial) -> Finding {

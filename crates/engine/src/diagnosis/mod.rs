@@ -8,6 +8,7 @@ use seatrial_client::{Ending, Error, Failure, Reply};
 use seatrial_rules::{Finding, Findings, Severity, catalogue as rule};
 use seatrial_wire::{Transport, message::code, text};
 
+pub(crate) use self::connection::way_in;
 pub use self::{
     connection::denied,
     hidden::{hidden_fault, output_title},

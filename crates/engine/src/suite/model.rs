@@ -383,6 +383,15 @@ impl Suite {
         !self.servers.is_empty()
     }
 
+    /// A suite that names no server is for any.
+    pub fn is_for(&self, server: &str) -> bool {
+        !self.names_servers() || self.servers.iter().any(|choice| choice.name() == Some(server))
+    }
+
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.tests.iter().filter(|test| test.skip.is_none()).flat_map(|test| &test.tags).map(String::as_str)
+    }
+
     pub fn path(&self) -> &std::path::Path {
         &self.source.path
     }

@@ -269,6 +269,7 @@ fn answer_of(reply: Reply) -> Answer {
 /// What is no reply, and yet no fault: a request that is too large or too quick, or a question that we cannot answer.
 async fn refusal_of(error: &Error, arguments: &Value, session: &Session) -> Option<Answer> {
     match &error.failure {
+        Failure::Http(refusal) if refusal.head.missing_scopes().is_some() => None,
         Failure::Http(refusal) if matches!(refusal.status(), 400 | 402..=500) => {
             tokio::time::sleep(refusal.retry_after().unwrap_or_default().min(LONGEST_PAUSE)).await;
             Some(Answer {

@@ -1,6 +1,7 @@
 //! One server's token within a run: when it is renewed, and how requests share a renewal.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
@@ -20,6 +21,8 @@ use super::{
 
 /// For so long, a failed renewal is not tried again. A wrong secret would otherwise be sent once for each test.
 const REST: Duration = Duration::from_secs(5);
+/// Nor is a scope that was not granted asked for again, which would cost a token for each call.
+const SCOPE_REST: Duration = Duration::from_secs(300);
 /// For one request among many that share tokens: while others get through, and while none does.
 const MAX_REFUSALS: [usize; 2] = [20, 3];
 
@@ -47,6 +50,8 @@ pub(super) struct State {
     takers: usize,
     accepted: u64,
     setback: Option<(Instant, Denial)>,
+    /// The scopes that were asked for in vain, and when.
+    withheld: HashMap<String, Instant>,
 }
 
 /// What a renewal is for.
@@ -130,7 +135,7 @@ impl Account {
         let renewal = tokio::spawn(async move {
             let _turn = this.turn.lock().await;
             {
-                let state = this.state.lock();
+                let mut state = this.state.lock();
                 if state.has_begun
                     && (state.token() != need.stale || !need.is_refused && state.held.is_none())
                 {
@@ -140,8 +145,15 @@ impl Account {
                 {
                     return Err(denial.clone());
                 }
+                state.withheld.retain(|_, since| since.elapsed() < SCOPE_REST);
+                if need.scopes.iter().any(|scope| state.withheld.contains_key(scope)) {
+                    return Err(Denial::new("a scope is not granted", ""));
+                }
             }
             let obtained = this.obtain(&need).await;
+            let granted = obtained.iter().flatten().flat_map(|entry| &entry.tokens.scopes);
+            let withheld = need.scopes.iter().filter(|scope| granted.clone().all(|own| own != *scope));
+            this.state.lock().withheld.extend(withheld.map(|scope| (scope.clone(), Instant::now())));
             let is_step_up = !need.scopes.is_empty();
             this.state.lock().setback = obtained
                 .as_ref()

@@ -90,8 +90,12 @@ impl Auditing<'_> {
         let at_origin = if needs_origin { find_issuer(web, &origin).await } else { Search::default() };
         let has_own_token =
             self.account.state.lock().held.as_ref().is_some_and(|held| !held.resource.is_empty());
-        self.out.is_oauth =
-            is_promised || search.document.is_some() || at_origin.document.is_some() || has_own_token;
+        // The origin may be an authorization server for other things, while this server takes a key.
+        let is_origins = at_origin.document.is_some()
+            && self.challenge.as_ref().is_some_and(|challenge| {
+                challenge.scheme == "bearer" || self.revision == Some(Revision::V2025_03_26)
+            });
+        self.out.is_oauth = is_promised || search.document.is_some() || is_origins || has_own_token;
         if !self.out.is_oauth {
             if !self.refusal.is_empty() && !search.is_doubtful {
                 self.add_of_challenge(

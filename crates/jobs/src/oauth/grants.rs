@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD, prelude::BASE64_URL_SAFE_NO_PAD};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, ClientCredentialsConfig, CredentialStore,
@@ -16,12 +16,12 @@ use url::{Url, form_urlencoded};
 
 use super::{
     discovery::Issuer,
+    proof::METHODS,
     store::{Client, Tokens, now},
     web::{Web, quote},
 };
 
 const SECRET_FIELDS: [&str; 3] = ["code", "code_verifier", "client_assertion"];
-const METHODS: &str = "token_endpoint_auth_methods_supported";
 
 /// One authorization server, asked about one resource.
 #[derive(Clone)]
@@ -56,6 +56,7 @@ struct Flow {
 /// Keeps the last answer whole, since rmcp's errors do not tell a refusal from an outage.
 struct Line {
     grants: Grants,
+    client: Client,
     last: Mutex<Option<(Url, Result<Page, String>)>>,
 }
 
@@ -86,7 +87,7 @@ impl Refused {
 
 impl Grants {
     async fn flow(&self, client: &Client, scopes: &[String]) -> Result<Flow, Refused> {
-        let line = Arc::new(Line { grants: self.clone(), last: Mutex::default() });
+        let line = Arc::new(Line { grants: self.clone(), client: client.clone(), last: Mutex::default() });
         let mut manager =
             AuthorizationManager::new_with_oauth_http_client(&self.resource, line.clone()).await?;
         let (mut metadata, document) = (AuthorizationMetadata::default(), &self.issuer.0);
@@ -120,7 +121,13 @@ impl Grants {
         config: &ClientCredentialsConfig,
         scopes: &[String],
     ) -> Result<Tokens, Refused> {
-        let mut flow = self.flow(&Client::default(), scopes).await?;
+        let client = match config {
+            ClientCredentialsConfig::ClientSecret { client_id, client_secret, .. } => {
+                Client { id: client_id.clone(), secret: Some(client_secret.clone()), method: None }
+            }
+            _ => Client::default(),
+        };
+        let mut flow = self.flow(&client, scopes).await?;
         flow.manager.configure_client_credentials(config)?;
         // rmcp's future for this grant cannot move between threads, so it gets one to itself.
         let (runtime, config) = (tokio::runtime::Handle::current(), config.clone());
@@ -214,23 +221,7 @@ impl Grants {
         kind: &str,
         token: &str,
     ) -> Result<(), Refused> {
-        let (mut headers, mut fields) =
-            (Vec::new(), vec![("token", token), ("token_type_hint", kind), ("client_id", &client.id)]);
-        let takes_basic = self.issuer.lists(METHODS, "client_secret_basic") != Some(false);
-        match &client.secret {
-            Some(secret)
-                if client.method.as_ref().map_or(takes_basic, |method| method == "client_secret_basic") =>
-            {
-                let encoded =
-                    |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-                let both = BASE64_STANDARD.encode(format!("{}:{}", encoded(&client.id), encoded(secret)));
-                headers.push(("authorization".to_owned(), format!("Basic {both}")));
-                self.mask.learn(&both);
-            }
-            Some(secret) => fields.push(("client_secret", secret)),
-            None => {}
-        }
-        match self.web.post_form(endpoint, headers, &fields).await {
+        match self.post_as(client, endpoint, &[("token", token), ("token_type_hint", kind)]).await {
             Ok(page) if page.head.is_success() => Ok(()),
             outcome => Err(Refused::of(endpoint, &outcome, "")),
         }
@@ -288,20 +279,18 @@ fn expiry_in(token: &str) -> Option<u64> {
 impl OAuthHttpClient for Line {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
-            let (Grants { web, mask, .. }, (head, body)) = (&self.grants, request.request.into_parts());
-            let headers = head
-                .headers
-                .iter()
-                .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
-            let (headers, url) = (headers.collect::<Vec<_>>(), Url::parse(&head.uri.to_string())?);
-            let fields =
-                form_urlencoded::parse(&body).filter(|(name, _)| SECRET_FIELDS.contains(&name.as_ref()));
-            fields.for_each(|(_, secret)| mask.learn(&secret));
-            headers
-                .iter()
-                .filter_map(|(_, value)| value.strip_prefix("Basic "))
-                .for_each(|secret| mask.learn(secret));
-            let outcome = web.send(&url, headers, Some(self.grants.with_exact_resource(&body).into())).await;
+            let (head, body) = request.request.into_parts();
+            let (url, form) = (Url::parse(&head.uri.to_string())?, self.grants.with_exact_resource(&body));
+            let fields: Vec<_> = form_urlencoded::parse(form.as_bytes()).collect();
+            let mut fields: Vec<_> =
+                fields.iter().map(|(name, value)| (name.as_ref(), value.as_ref())).collect();
+            let secrets = fields.iter().filter(|(name, _)| SECRET_FIELDS.contains(name));
+            secrets.for_each(|(_, secret)| self.grants.mask.learn(secret));
+            // A client with a key is known by its assertion, and any other is put in as the server wants it.
+            fields.retain(|(name, _)| {
+                self.client.id.is_empty() || !["client_id", "client_secret"].contains(name)
+            });
+            let outcome = self.grants.post_as(&self.client, &url, &fields).await;
             *self.last.lock() = Some((url, outcome.clone()));
             let page = outcome?;
             Ok(http::Response::builder().status(page.status()).body(page.body)?)

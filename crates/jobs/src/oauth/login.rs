@@ -192,6 +192,11 @@ impl Account {
             ));
         };
         provider.grants.register(&endpoint, redirect_uri, scopes).await.map_err(|refused| {
+            let help = if refused.said.contains("scope") {
+                "Ask for scopes that it knows, with --scope.".into()
+            } else {
+                help
+            };
             match provider.is_assumed {
                 true => outage(provider, refused),
                 false => Denial::new(
@@ -237,10 +242,17 @@ impl Account {
 
     async fn log_out(&self, place: &Place, out: &mut LoggedOut) -> Result<(), Denial> {
         let _lock = place.lock(self.web.timeout * 2).await.map_err(|error| place.unusable(&error))?;
-        let Some(entry) = place.read()?.filter(|entry| entry.servers.contains(&canonical(&self.web.server)))
+        let Some(mut entry) =
+            place.read()?.filter(|entry| entry.servers.contains(&canonical(&self.web.server)))
         else {
             return Ok(());
         };
+        if let Some(succession) = self.shared.store.succession(entry.issuer.id(), &entry.source)
+            && let Some(latest) = succession.read()?
+        {
+            entry.tokens.refresh_token = latest.tokens.refresh_token;
+            fs::remove_file(&succession.0).map_err(|error| succession.unusable(&error))?;
+        }
         self.hold(Some(entry.clone()));
         let revoked = self.revoke(&entry).await;
         fs::remove_file(&place.0).map_err(|error| place.unusable(&error))?;

@@ -9,6 +9,7 @@ mod grants;
 mod login;
 mod obtain;
 mod odd;
+mod proof;
 mod provider;
 mod signing;
 mod store;
@@ -33,13 +34,16 @@ pub use self::{
 
 /// For a renewal that is under way at the exit.
 const LAST_WAIT: Duration = Duration::from_secs(10);
-/// Beyond so many, those that no connection uses are forgotten.
+/// Beyond so many, those of servers that we started and no longer talk to are forgotten, since each start has a new port.
 const MAX_IDLE_ACCOUNTS: usize = 256;
+
+/// With the headers and certificates, which a monitor's config may change under a run.
+type AccountKey = (Url, Auth, web::Headers, Vec<Vec<u8>>);
 
 /// The credentials of one run.
 pub struct Keyring {
     shared: Arc<Shared>,
-    accounts: Mutex<HashMap<(Url, Auth), Arc<Account>>>,
+    accounts: Mutex<HashMap<AccountKey, Arc<Account>>>,
 }
 
 struct Shared {
@@ -76,10 +80,15 @@ impl Keyring {
 
     fn account(&self, target: &Target, url: &Url) -> Arc<Account> {
         let mut accounts = self.accounts.lock();
-        if accounts.len() > MAX_IDLE_ACCOUNTS {
-            accounts.retain(|_, account| Arc::strong_count(account) > 1);
+        if target.launch.is_some() && accounts.len() > MAX_IDLE_ACCOUNTS {
+            accounts.retain(|_, account| !account.is_started_by_us || Arc::strong_count(account) > 1);
         }
-        let account = accounts.entry((url.clone(), target.auth.clone()));
+        let account = accounts.entry((
+            url.clone(),
+            target.auth.clone(),
+            target.headers_for(url),
+            target.certificates.clone(),
+        ));
         account.or_insert_with(|| Account::new(&self.shared, target, url)).clone()
     }
 }

@@ -22,6 +22,13 @@ enum Way {
     ClientCredentials,
 }
 
+#[derive(Default)]
+struct Stored {
+    own: Option<Entry>,
+    /// What the same refresh token has last come to, for any server.
+    latest: Option<Tokens>,
+}
+
 pub(super) fn union(first: &[String], second: &[String]) -> Vec<String> {
     let mut all = Vec::new();
     for scope in first.iter().chain(second) {
@@ -44,25 +51,30 @@ impl Account {
         let place = self
             .place(&provider, &source)
             .filter(|_| way != Way::ClientCredentials || !self.is_started_by_us);
-        let (place, _lock) = match place {
-            Some(place) => match place.lock(self.web.timeout * 2).await {
-                Ok(lock) => (Some(place), Some(lock)),
+        let succession = self.shared.store.succession(provider.grants.issuer.id(), &source);
+        let succession = succession.filter(|_| way == Way::RefreshToken);
+        let _lock = match succession.as_ref().or(place.as_ref()) {
+            Some(guarded) => match guarded.lock(self.web.timeout * 2).await {
+                Ok(lock) => Some(lock),
                 Err(error) => {
                     return self
-                        .obtain_without_store(&provider, (way, source), need, (&place, &error))
+                        .obtain_without_store(&provider, (way, source), need, (guarded, &error))
                         .await
                         .map(Some);
                 }
             },
-            None => (None, None),
+            None => None,
         };
-        let stored = place.as_ref().map(Place::read).transpose()?.flatten();
+        let read = |place: &Option<Place>| place.as_ref().map_or(Ok(None), Place::read);
+        let stored = Stored { own: read(&place)?, latest: read(&succession)?.map(|entry| entry.tokens) };
+        let latest_at = stored.latest.as_ref().map(|tokens| tokens.obtained_at);
         // From here to the write, the exit waits, unless a person has to be waited for.
         let mut unsaved = Some(self.shared.unsaved.token()).filter(|_| way != Way::ClientCredentials);
         let entry = self.next_entry(&provider, (way, source), need, stored, &mut unsaved).await?;
-        if let Some((place, Err(error))) = place.as_ref().map(|place| (place, place.write(&entry))) {
-            self.shared
-                .say(&format!("{}; the token lasts only for this run", place.unusable(&error).message));
+        let succession = succession.filter(|_| latest_at <= Some(entry.tokens.obtained_at));
+        let mut places = succession.iter().chain(&place);
+        if let Some(denial) = places.find_map(|place| Some(place.unusable(&place.write(&entry).err()?))) {
+            self.shared.say(&format!("{}; the token lasts only for this run", denial.message));
         }
         Ok(Some(entry))
     }
@@ -93,7 +105,7 @@ impl Account {
                 place.unusable(error).message
             ));
         }
-        self.next_entry(provider, (way, source), need, None, &mut None).await
+        self.next_entry(provider, (way, source), need, Stored::default(), &mut None).await
     }
 
     /// With the name of its entries in the store.
@@ -143,7 +155,7 @@ impl Account {
         provider: &Provider,
         (way, source): (Way, String),
         need: &Need,
-        stored: Option<Entry>,
+        stored: Stored,
         unsaved: &mut Option<tokio_util::task::task_tracker::TaskTrackerToken>,
     ) -> Result<Entry, Denial> {
         let (grants, held) = (&provider.grants, self.state.lock().held.clone());
@@ -155,7 +167,7 @@ impl Account {
         let known = held
             .into_iter()
             .filter(is_same)
-            .chain(stored.filter(|stored| way != Way::Login || self.may_use(stored)));
+            .chain(stored.own.filter(|stored| way != Way::Login || self.may_use(stored)));
         let known = known.max_by_key(|entry| entry.tokens.obtained_at);
         let client = Client {
             id: self.auth.client_id.clone().unwrap_or_default(),
@@ -183,8 +195,13 @@ impl Account {
         }
         let client = Client { secret: client.secret.or(entry.client.secret.clone()), ..entry.client.clone() };
         entry.client.secret.take_if(|_| way == Way::RefreshToken);
-        let refresh_token =
-            entry.tokens.refresh_token.as_ref().or(self.auth.refresh_token.as_ref()).filter(|_| has_scopes);
+        let latest = stored.latest.as_ref().filter(|latest| latest.obtained_at >= entry.tokens.obtained_at);
+        let refresh_token = latest
+            .unwrap_or(&entry.tokens)
+            .refresh_token
+            .as_ref()
+            .or(self.auth.refresh_token.as_ref())
+            .filter(|_| has_scopes);
         let refused = match refresh_token {
             Some(token) => match grants.refresh(&client, token, &entry.tokens.scopes).await {
                 Ok(tokens) => return Ok(Entry { tokens, ..entry }),
@@ -226,8 +243,8 @@ impl Account {
                 Some("invalid_scope") => "Name the scopes that the client may have with --scope.".into(),
                 Some("unauthorized_client" | "unsupported_grant_type") => {
                     format!(
-                        "Allow this client the client_credentials grant, or run `{}`.",
-                        self.auth.login_command
+                        "Allow this client the client_credentials grant, or {}.",
+                        self.auth.login.step("")
                     )
                 }
                 Some("invalid_target") => format!(
@@ -269,7 +286,7 @@ impl Account {
     }
 
     fn lapsed(&self, way: Way, refused: Option<Refused>, was_logged_in: bool) -> Denial {
-        let log_in = format!("Run `{}`.", self.auth.login_command);
+        let log_in = format!("To log in, {}.", self.auth.login.step(""));
         match refused {
             Some(refused) if way == Way::RefreshToken => Denial::new(
                 format!("the authorization server refused the refresh token: {}", refused.said),
@@ -280,7 +297,7 @@ impl Account {
             None if was_logged_in => Denial::new("the login has run out, and came with no refresh token", log_in),
             None if self.auth.client_id.is_some() => Denial::new(
                 "the server wants a token, but the client has no secret and no login",
-                format!("Set SEATRIAL_CLIENT_SECRET, or give --private-key FILE, or run `{}`.", self.auth.login_command),
+                format!("Set SEATRIAL_CLIENT_SECRET, or give --private-key FILE, or {}.", self.auth.login.step("")),
             ),
             None => Denial::new("the server wants a token, and there is no login for its authorization server", log_in),
         }

@@ -12,7 +12,10 @@ impl Account {
         if let Some((_, given)) = self.auth.odd_tokens.iter().find(|(known, _)| known == kind) {
             return Ok(given.clone());
         }
-        let provider = self.provider().await.ok().flatten();
+        let provider = self
+            .provider()
+            .await
+            .map_err(|denial| format!("there is no such token to try, since {}", denial.message))?;
         match (provider, kind) {
             (Some(provider), _) if provider.grants.issuer.0.get(MINT_ENDPOINT).is_some() => self.mint(&provider, kind).await,
             (Some(provider), OddToken::Scoped(scope)) if self.has_own_proof() => self.scoped(&provider, scope).await,

@@ -100,6 +100,11 @@ impl Store {
         Some(Place(self.folder.as_ref()?.join(name)))
     }
 
+    /// Where the successor of the user's own refresh token is, whichever server it was last spent for.
+    pub fn succession(&self, issuer: &str, source: &str) -> Option<Place> {
+        Some(Place(self.folder.as_ref()?.join(format!("refresh-{}.json", digest(&[issuer, source])))))
+    }
+
     /// Those of every server on this one's host and port.
     pub fn places_near(&self, server: &Url) -> Vec<Place> {
         let (files, prefix) = (self.folder.iter().flat_map(fs::read_dir).flatten().flatten(), prefix(server));

@@ -27,6 +27,7 @@ mod auth;
 mod contracts;
 mod features;
 mod fuzzing;
+mod health;
 mod messages;
 mod opening;
 mod portability;
@@ -38,8 +39,8 @@ mod talk;
 mod usability;
 
 pub use self::{
-    auth::*, contracts::*, features::*, fuzzing::*, messages::*, opening::*, portability::*, probed::*,
-    running::*, standins::*, streams::*, talk::*, usability::*,
+    auth::*, contracts::*, features::*, fuzzing::*, health::*, messages::*, opening::*, portability::*,
+    probed::*, running::*, standins::*, streams::*, talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -150,6 +151,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         contracts::RULES,
         standins::RULES,
         fuzzing::RULES,
+        health::RULES,
     ]
     .into_iter()
     .flatten()

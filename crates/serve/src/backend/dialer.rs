@@ -281,7 +281,7 @@ impl Dialer {
             {
                 Ok(Some(body))
             }
-            _ => Err(Failure::Http(Refusal { head, body: body.bytes })),
+            _ => Err(self.remote.refusal(head, body.bytes)),
         }
     }
 
@@ -366,7 +366,7 @@ impl Dialer {
         if head.is_success() && head.is_event_stream() {
             return Ok(self.events(response));
         }
-        Err(Failure::Http(Refusal { head, body: self.body_of(response).await?.bytes }))
+        Err(self.remote.refusal(head, self.body_of(response).await?.bytes))
     }
 
     /// Returns how many responses were in the event.

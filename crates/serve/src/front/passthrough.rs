@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Once, OnceLock},
     time::Duration,
 };
 
@@ -53,6 +53,7 @@ pub(super) struct Passthrough {
     watches: Arc<Watches>,
     /// Whether the server speaks only HTTP+SSE, once that is known.
     is_old: OnceLock<bool>,
+    login_advice: Once,
 }
 
 /// One request under way. Dropping it before its reply has gone out is the client hanging up.
@@ -76,7 +77,13 @@ impl Passthrough {
             .target
             .transport
             .map_or_else(OnceLock::new, |chosen| (chosen == Transport::Sse).into());
-        Some(Self { stage: stage.clone(), remote: remote.clone(), watches: Watches::new(stage), is_old })
+        Some(Self {
+            stage: stage.clone(),
+            remote: remote.clone(),
+            watches: Watches::new(stage),
+            is_old,
+            login_advice: Once::new(),
+        })
     }
 
     /// `None` where the server turns out to speak only HTTP+SSE, which is for the other fronts to serve.
@@ -109,6 +116,12 @@ impl Passthrough {
         };
         let (head, opens) =
             (response.head.clone(), request.body.messages().any(|message| message.method() == "initialize"));
+        if head.status == Some(401) && head.bearer_challenge().is_some() && request.credentials().is_empty() {
+            let step = self.stage.server.target.auth.login.step("");
+            let advice =
+                format!("the server wants a token, and a host cannot log in through the proxy; {step}");
+            self.login_advice.call_once(|| self.stage.say(&advice));
+        }
         if head.is_success() && purpose.awaited().is_some() {
             let _ = self.is_old.set(false);
         } else if opens && matches!(head.status, Some(400 | 404 | 405)) && self.finds_old(request).await {

@@ -150,6 +150,16 @@ impl Mask {
         forms::masked(text)
     }
 
+    /// Hides only what [`Self::learn`] was told, for text that is otherwise shown as it came.
+    pub fn without_learned(&self, text: String) -> String {
+        let learned = self.learned.read();
+        let secrets = learned.iter().flat_map(|learned| learned.iter());
+        secrets.fold(
+            text,
+            |text, secret| if text.contains(secret) { text.replace(secret, MASKED) } else { text },
+        )
+    }
+
     /// Whether it has one of the user's own secrets in it, rather than only something of a secret's form.
     pub fn is_leaked_in(&self, text: &str) -> bool {
         let is_in = |secrets: &[String]| secrets.iter().any(|secret| text.contains(secret.as_str()));

@@ -15,7 +15,7 @@ use crate::support::Sandbox;
 #[test]
 fn a_login_is_used_renewed_and_revoked() {
     let (sandbox, provider) = (Sandbox::new(), Provider::start(json!({})));
-    sandbox.run("list", &provider.target()).exits(3).says(&format!("seatrial login {}", provider.url));
+    sandbox.run("list", &provider.target()).exits(3).says(&format!("seatrial login --url {}", provider.url));
     at_the_keyboard(&sandbox, "login", &provider.target()).exits(0).says("Logged in to");
     let asked = fields(addresses(&sandbox)[0].split_once('?').unwrap().1);
     assert_eq!(
@@ -42,7 +42,7 @@ fn a_login_that_cannot_be_renewed_or_read_says_what_to_do() {
         .run("list", &provider.target())
         .exits(3)
         .says("could not be renewed: invalid_grant")
-        .says("Run `seatrial login --url");
+        .says("run `seatrial login --url");
     let file = &stored(&sandbox)[0];
     std::fs::write(file, r#"{"format": 2}"#).unwrap();
     sandbox.run("list", &provider.target()).exits(3).says("has format 2");
@@ -137,4 +137,13 @@ fn there_is_no_login_to_an_open_server_or_over_stdio() {
     sandbox.run("login", &sandbox.remote(json!({}))).exits(0).says("asks for no login");
     sandbox.run("login", &sandbox.stdio(json!({}))).exits(2).says("has no login");
     sandbox.run("login http://127.0.0.1:1/mcp", &[]).exits(3).says("connection was refused");
+}
+
+#[test]
+fn a_registration_that_is_refused_for_its_scope_says_so() {
+    let provider = Provider::behind(json!({}), json!({}), |request| {
+        let refusal = json!({"error": "invalid_client_metadata", "error_description": "Requested scopes are not valid"});
+        (request.target == "/register").then(|| super::provider::page(400, &[], refusal))
+    });
+    at_the_keyboard(&Sandbox::new(), "login", &provider.target()).exits(3).says("with --scope");
 }

@@ -248,3 +248,33 @@ fn a_public_result_and_a_task_are_tried_as_another_user() {
         );
     }
 }
+
+#[test]
+fn bad_tokens_are_also_tried_as_a_session_opens() {
+    let provider = Provider::behind(json!({}), json!({"status": {"foreign-token": 200}}), |request| {
+        let is_foreign =
+            request.headers.get("authorization").is_some_and(|header| header.contains("foreign"));
+        (is_foreign && request.body["method"] != "initialize").then(|| page(401, &[], json!({})))
+    });
+    let output = check_inside(&provider, "good-token", "--protocol 2025-11-25");
+    assert_eq!(found(&output), ["error auth/audience-checked"]);
+}
+
+#[test]
+fn a_scope_that_only_calls_need_is_tried_on_the_chosen_tool() {
+    let provider = Provider::behind(json!({}), json!({"status": {"narrow-token": 200}}), |request| {
+        let is_narrow = request.headers.get("authorization").is_some_and(|header| header.contains("narrow"));
+        (is_narrow && request.body["method"] == "tools/call").then(|| page(403, &[], json!({})))
+    });
+    let output = check_inside(&provider, "good-token", "--protocol 2026-07-28 --tool echo");
+    assert_eq!(found(&output), ["warning auth/insufficient-scope-challenge"]);
+}
+
+#[test]
+fn a_server_with_a_key_is_not_held_to_the_authorization_server_beside_it() {
+    let provider = Provider::start(json!({"challenge": "ApiKey", "pages": {RESOURCE_PATH: 404}}));
+    assert_eq!(
+        found(&check_inside(&provider, "good-token", "--protocol 2026-07-28")),
+        ["note auth/uses-oauth"]
+    );
+}

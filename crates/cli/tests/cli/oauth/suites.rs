@@ -60,3 +60,16 @@ tests:
     sandbox.write("a.trial.yaml", "tests: [{name: a, list: tools, token: expird}]");
     sandbox.run("test", &provider.target()).exits(2).says("expired");
 }
+
+#[test]
+fn a_refused_opening_stands_only_for_steps_that_expect_it_and_send_no_token() {
+    let (sandbox, provider) = (with_secret(), Provider::start(json!({"status": {"seatrial-made-up": 200}})));
+    let bare = "{list: tools, token: none, expect: {http_status: 401}}";
+    let later = [bare, "{list: tools, token: invalid, expect: {http_status: 401}}", "{list: tools}"];
+    let tests = later.map(|step| format!("- {{name: '{step}', steps: [{bare}, {step}]}}\n"));
+    sandbox.write("a.trial.yaml", format!("tests:\n{}", tests.concat()));
+    let output =
+        sandbox.run("test --format json --report junit=j.xml --report text=t", &provider.target()).exits(3);
+    assert_eq!(statuses(&output.json()), ["passed", "error", "error"]);
+    assert!(!sandbox.read("j.xml").contains("<failure") && !sandbox.read("t").contains("server error"));
+}

@@ -250,3 +250,85 @@ fn mistakes_in_the_settings_are_named_at_their_lines() {
         sandbox.run("list", &[]).exits(2).says(words);
     }
 }
+
+#[test]
+fn a_rotating_refresh_token_serves_several_servers() {
+    let (mut sandbox, first) = (Sandbox::new(), Provider::start(json!({})));
+    let second = Provider::start(
+        json!({"resource": {"authorization_servers": [first.origin()]}, "status": {"access-2": 200}}),
+    );
+    sandbox.env.push(("SEATRIAL_REFRESH_TOKEN", "refresh-0".into()));
+    sandbox.run("list --client-id ci", &first.target()).exits(0);
+    sandbox.run("list --client-id ci", &second.target()).exits(0);
+    first.state().tokens.clear();
+    sandbox.run("list --client-id ci", &first.target()).exits(0);
+    sandbox.run("logout", &second.target()).exits(0);
+    assert_eq!(first.forms("/revoke")[0]["token"], "refresh-3");
+}
+
+#[test]
+fn a_scope_that_is_not_granted_is_asked_for_once_and_named() {
+    let challenge = [("WWW-Authenticate", r#"Bearer error="insufficient_scope", scope="write""#)];
+    let provider = Provider::behind(json!({}), json!({"token": {"scope": "read"}}), move |request| {
+        (request.body["method"] == "tools/call").then(|| page(403, &challenge, json!({})))
+    });
+    let sandbox = with_secret();
+    let tests = (0..5).map(|at| format!("- {{name: t{at}, call: echo, expect: {{http_status: 403}}}}\n"));
+    sandbox.write("a.trial.yaml", format!("tests:\n{}", tests.collect::<String>()));
+    sandbox.run("test --client-id ci", &provider.target()).exits(0);
+    assert_eq!(provider.forms("/token").len(), 2);
+    sandbox.run("fuzz --tool echo --client-id ci", &provider.target()).exits(3).says("login --scope write");
+    sandbox.run("check --tool echo --client-id ci", &provider.target()).says("login --scope write");
+}
+
+#[test]
+fn the_secret_is_shown_in_whichever_way_the_server_wants_of_this_client() {
+    for (wanted, tries) in [("client_id=ci", 2), ("client_secret=open-sesame", 3)] {
+        let knobs = json!({
+            "issuer": {"token_endpoint_auth_methods_supported": ["client_secret_post", "client_secret_basic"]},
+            "status": {"given-token": 200},
+        });
+        let asked = Arc::new(Mutex::new(0));
+        let counter = asked.clone();
+        let provider = Provider::behind(json!({}), knobs, move |request| {
+            (request.target == "/token").then(|| {
+                *counter.lock().unwrap() += 1;
+                match request.text.contains(wanted) {
+                    true => page(200, &[], json!({"access_token": "given-token"})),
+                    false => page(
+                        401,
+                        &[],
+                        json!({"error": "unauthorized_client", "error_description": "Missing client_id"}),
+                    ),
+                }
+            })
+        });
+        with_secret().run("list --client-id ci", &provider.target()).exits(0);
+        assert_eq!(*asked.lock().unwrap(), tries);
+    }
+}
+
+#[test]
+fn a_result_that_echoes_our_token_is_printed_without_it() {
+    let provider = Provider::start(json!({}));
+    let output = with_secret().run("call echo message=access-1 --client-id ci", &provider.target()).exits(0);
+    assert!(output.out.contains("***") && !output.out.contains("access-1"), "{output:?}");
+}
+
+#[test]
+fn the_advice_names_the_server_as_the_user_did() {
+    let (sandbox, provider) = (Sandbox::new(), Provider::start(json!({})));
+    sandbox.write("seatrial.yaml", json!({"servers": {"prod": {"url": provider.url}}}).to_string());
+    sandbox.run("list", &[]).exits(3).says("run `seatrial login -s prod`");
+    let challenge = json!({"WWW-Authenticate": "Bearer resource_metadata=x"});
+    let started = sandbox.http(json!({"on": {"*": [{"http": {"status": 401, "headers": challenge}}]}}));
+    sandbox.run("list", &started).exits(3).says("add `--login` to the command");
+    let proxy = crate::standins::peers::Site::start("proxy", &provider.target());
+    sandbox.run("list", &proxy.url("/mcp")).exits(3);
+    proxy.stop().says(&format!("run `seatrial login --url {}`", provider.url));
+    provider.turn("pages", json!({RESOURCE_PATH: 503}));
+    sandbox
+        .run("check", &[])
+        .exits(3)
+        .says("no such token to try, since the server's resource metadata could not");
+}

@@ -131,14 +131,18 @@ impl Prober<'_> {
         if self.known.transport == Transport::Sse || self.known.is_revision_guessed {
             asks.push(self.bodiless("", Purpose::Listen));
         }
-        let call = self.known.succeeded.iter().find(|call| call.task_support != "required").cloned();
-        asks.extend(call.map(|call| self.tool_call("", &call, call.arguments.clone())));
+        asks.extend(self.working_call());
         asks
+    }
+
+    fn working_call(&mut self) -> Option<Ask> {
+        let call = self.known.succeeded.iter().find(|call| call.task_support != "required").cloned()?;
+        Some(self.tool_call("", &call, call.arguments.clone()))
     }
 
     async fn try_lock(
         &mut self,
-        Lock { ask, bare }: &Lock,
+        lock @ Lock { ask, bare }: &Lock,
         token: Option<&str>,
         is_oauth: bool,
         options: &CheckOptions,
@@ -160,36 +164,26 @@ impl Prober<'_> {
                     .map(|token| ("with an expired token", token)),
             );
         }
-        for (what, token) in bad {
-            let Some(exchange) =
-                self.send_with(&rule::BAD_TOKEN_401, ask, what, Presented::Bearer(token)).await
-            else {
-                continue;
-            };
-            // If it is treated as no token is, that fault has been told.
-            if is_served(&exchange.heard)
-                || is_oauth && ![Some(401), bare.heard.status()].contains(&exchange.heard.status())
-            {
-                self.report(softened(&exchange, exchange.instead_of("HTTP 401")).distinct());
-                // A server that takes a made-up token takes the others for the same reason.
-                if is_served(&exchange.heard) {
-                    return;
-                }
+        let other_audience = match is_oauth {
+            true => self.odd(rule::AUDIENCE_CHECKED.id, &OddToken::OtherAudience).await,
+            false => None,
+        };
+        // A server may look at the token as a session opens in another way than within one.
+        let opening = self.opening_lock(ask).await;
+        let known = self.out.findings.len();
+        for lock in [lock].into_iter().chain(&opening) {
+            if !self.try_bad_tokens(lock, &bad, is_oauth).await {
+                return;
+            }
+            if let Some(other) = other_audience.clone() {
+                let what = "with a token for another resource";
+                self.expect_refusal(&rule::AUDIENCE_CHECKED, &lock.ask, what, Presented::Bearer(other)).await;
+            }
+            if self.out.findings.len() > known {
+                break;
             }
         }
-        if !is_oauth {
-            return;
-        }
-        if let Some(other) = self.odd(rule::AUDIENCE_CHECKED.id, &OddToken::OtherAudience).await {
-            self.expect_refusal(
-                &rule::AUDIENCE_CHECKED,
-                ask,
-                "with a token for another resource",
-                Presented::Bearer(other),
-            )
-            .await;
-        }
-        let Some(token) = token else { return };
+        let Some(token) = token.filter(|_| is_oauth) else { return };
         self.probe_scope(ask, bare).await;
         if options.probes_query_token {
             let what = "with the token only in its URL";
@@ -201,6 +195,40 @@ impl Prober<'_> {
                 "it puts the token in a URL, so it takes --probe-query-token".into(),
             ));
         }
+    }
+
+    /// `initialize`, if that takes a token too and is not the request that is `tried` already.
+    async fn opening_lock(&mut self, tried: &Ask) -> Option<Lock> {
+        if self.known.revision.is_stateless() || !self.is_http() || tried.subject() == "initialize" {
+            return None;
+        }
+        let ask = self.initialize("", self.known.revision.as_str());
+        let bare = self.send_with(&rule::NO_TOKEN_401, &ask, "without a token", Presented::Nothing).await?;
+        bare.heard.head.as_deref().is_some_and(HttpHead::wants_credentials).then_some(Lock { ask, bare })
+    }
+
+    /// `false` once one is served: a server that takes a made-up token takes the others for the same reason.
+    async fn try_bad_tokens(
+        &mut self,
+        Lock { ask, bare }: &Lock,
+        bad: &[(&str, String)],
+        is_oauth: bool,
+    ) -> bool {
+        for (what, token) in bad {
+            let presented = Presented::Bearer(token.clone());
+            let Some(exchange) = self.send_with(&rule::BAD_TOKEN_401, ask, what, presented).await else {
+                continue;
+            };
+            // If it is treated as no token is, that fault has been told.
+            let is_odd = is_oauth && ![Some(401), bare.heard.status()].contains(&exchange.heard.status());
+            if is_served(&exchange.heard) || is_odd {
+                self.report(softened(&exchange, exchange.instead_of("HTTP 401")).distinct());
+            }
+            if is_served(&exchange.heard) {
+                return false;
+            }
+        }
+        true
     }
 
     /// A token that cannot be had is noted as not checked.
@@ -222,7 +250,15 @@ impl Prober<'_> {
         let rule = &rule::INSUFFICIENT_SCOPE_403;
         let Some(narrow) = self.odd(rule.id, &OddToken::Narrow).await else { return };
         let what = "with a token that lacks its scope";
-        let Some(exchange) = self.send_with(rule, ask, what, Presented::Bearer(narrow)).await else { return };
+        let narrow = Presented::Bearer(narrow);
+        let Some(mut exchange) = self.send_with(rule, ask, what, narrow.clone()).await else { return };
+        // Scopes are often asked of calls alone.
+        if is_served(&exchange.heard)
+            && ask.subject() != "tools/call"
+            && let Some(call) = self.working_call()
+        {
+            exchange = self.send_with(rule, &call, what, narrow).await.unwrap_or(exchange);
+        }
         let challenge_of =
             |exchange: &Exchange| exchange.heard.head.as_ref().and_then(|head| head.bearer_challenge());
         let is_advice = self.known.revision >= Revision::V2025_11_25;
@@ -257,7 +293,7 @@ impl Prober<'_> {
                 let message = format!("{} was served, though its 401 names a scope", exchange.ask.what);
                 self.report(exchange.finding(message).at_most(Severity::Warning));
             }
-            _ => self.out.left_out.push((rule.id, format!("{} needs no scope", ask.subject()))),
+            _ => self.out.left_out.push((rule.id, format!("{} needs no scope", exchange.ask.subject()))),
         }
     }
 }

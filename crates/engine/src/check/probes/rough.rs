@@ -109,7 +109,7 @@ impl Prober<'_> {
         drop(first);
         match second.unwrap_or(Err(Failure::Timeout(self.patience()))) {
             Ok(Heard { head: Some(head), .. }) if head.is_unavailable() => {
-                self.give_up(&format!("the server answered one with {head}"));
+                self.give_up(&format!("the server answered a probe with {head}"));
                 None
             }
             Ok(_) => heard,

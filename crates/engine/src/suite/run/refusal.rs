@@ -9,7 +9,7 @@ use seatrial_wire::Transport;
 use super::{lane::Lane, rig::Rig, trial::Verdict};
 use crate::{
     diagnosis::{Stage, diagnose},
-    suite::model::{Erring, Field, Test, Token},
+    suite::model::{Erring, Field, Step, Test, Token},
 };
 
 impl Lane<'_> {
@@ -46,11 +46,18 @@ impl Lane<'_> {
     }
 }
 
-/// Whether the test is about the server turning us away, so that a refusal to open is its first step's outcome.
-pub(super) fn anticipates(test: &Test, Unopened { error, ending }: &Unopened) -> bool {
+/// Whether the test is about the server turning us away, so that a refusal to open is the outcome of its steps.
+pub(super) fn anticipates(test: &Test, unopened: &Unopened) -> bool {
     // The opening was not sent the token that such a step is about.
-    let first = test.steps.first().filter(|step| matches!(step.extras().token, None | Some(Token::None)));
-    let Some(expect) = first.map(|step| &step.expect) else { return false };
+    let is_like_opening = |step: &Step| matches!(step.extras().token, None | Some(Token::None));
+    // Where the test has not spoilt the credentials itself, a step that wants to get in is no fault of the server's.
+    let judged = if test.changes_credentials() { 1 } else { test.steps.len() };
+    !test.steps.is_empty()
+        && test.steps.iter().all(is_like_opening)
+        && test.steps[..judged].iter().all(|step| expects_refusal(test, step, unopened))
+}
+
+fn expects_refusal(test: &Test, Step { expect, .. }: &Step, Unopened { error, ending }: &Unopened) -> bool {
     let wanted_status =
         expect.fields.iter().find(|(field, _)| *field == Field::HttpStatus).map(|(_, matcher)| matcher);
     let names = |status: u16| {

@@ -111,7 +111,7 @@ impl Prober<'_> {
             };
             let refusal = match timeout(wait, sending).await.map_err(|_| Failure::Timeout(wait))? {
                 Ok(Heard { head: Some(head), .. }) if head.is_unavailable() => {
-                    Refusal { head, body: Default::default() }
+                    Refusal { head, body: Default::default(), login: Default::default() }
                 }
                 Err(Failure::Http(refusal)) if refusal.is_unavailable() => refusal,
                 Err(Failure::Http(refusal)) => {
@@ -141,7 +141,7 @@ impl Prober<'_> {
             return self.give_up("the credentials lapsed during them");
         }
         if let Failure::Http(refusal) = failure {
-            return self.give_up(&format!("the server answered one with HTTP {}", refusal.status()));
+            return self.give_up(&format!("the server answered a probe with HTTP {}", refusal.status()));
         }
         (self.mishaps, self.out.is_doubtful) = (self.mishaps + 1, true);
         let ending = match self.raw.take() {
