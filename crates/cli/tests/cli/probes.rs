@@ -393,7 +393,7 @@ fn a_probe_that_is_told_to_come_back_later_does_so_or_ends_the_probing() {
     sandbox
         .check(HANDSHAKE, &sandbox.http(on("prompts/get", busy("3600"))))
         .finds(&[])
-        .says("answered one with HTTP 429");
+        .says("answered a probe with HTTP 429");
     assert_eq!(sandbox.journal.received("prompts/get").len(), 2);
 }
 

@@ -148,10 +148,10 @@ fn parallel_processes_share_a_rotating_refresh_token() {
         sandbox.finish(child).exits(0);
     }
     assert_eq!(provider.forms("/token").len(), 2, "one to begin with, and one renewal");
-    let [file] = &stored(&home)[..] else { panic!("not one entry") };
-    let modes =
-        [file, file.parent().unwrap()].map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
-    assert_eq!(modes, [0o600, 0o700]);
+    let [own, successor] = &stored(&home)[..] else { panic!("not an entry and a successor") };
+    let modes = [own, successor, own.parent().unwrap()]
+        .map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes, [0o600, 0o600, 0o700]);
 }
 
 #[test]
@@ -263,7 +263,9 @@ fn a_rotating_refresh_token_serves_several_servers() {
     first.state().tokens.clear();
     sandbox.run("list --client-id ci", &first.target()).exits(0);
     sandbox.run("logout", &second.target()).exits(0);
-    assert_eq!(first.forms("/revoke")[0]["token"], "refresh-3");
+    let spent = Vec::from_iter(first.forms("/token").into_iter().map(|form| form["refresh_token"].clone()));
+    assert_eq!(spent, ["refresh-0", "refresh-1", "refresh-2"]);
+    assert_eq!(stored(&sandbox).len(), 1, "only the first server's entry is left");
 }
 
 #[test]
