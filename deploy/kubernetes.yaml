@@ -39,6 +39,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: seatrial}
+      # alerts.yml expects the job `seatrial`. Relabel to that, or change the name there.
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       automountServiceAccountToken: false

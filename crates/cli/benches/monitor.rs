@@ -90,7 +90,7 @@ fn main() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let mut used = 0.0;
+    let (mut used, mut most_mib) = (0.0, 0.0_f64);
     for round in 1..=rounds {
         thread::sleep(EVERY);
         let (mib, descriptors, seconds) = usage(monitor.id());
@@ -98,7 +98,7 @@ fn main() {
             "round {round:2}: {mib:.1} MiB, {descriptors} descriptors, {:.1}% of a core",
             (seconds - used) / EVERY.as_secs_f64() * 100.0
         );
-        used = seconds;
+        (used, most_mib) = (seconds, most_mib.max(mib));
     }
     let _ = (monitor.kill(), monitor.wait());
     let arrivals = ARRIVALS.lock().unwrap();
@@ -110,10 +110,8 @@ fn main() {
     });
     let (fewest, all) =
         (arrivals.iter().map(Vec::len).min().unwrap(), arrivals.iter().map(Vec::len).sum::<usize>());
-    println!(
-        "{all} probes, at least {fewest} of each server; the latest came {:.1?} after its turn",
-        late.max().unwrap()
-    );
+    let (latest, share) = (late.max().unwrap(), used / (EVERY * rounds).as_secs_f64());
+    println!("{all} probes, at least {fewest} of each server; the latest came {latest:.1?} after its turn");
     let bytes: u64 = fs::read_dir(&folder)
         .unwrap()
         .flatten()
@@ -121,4 +119,5 @@ fn main() {
         .map(|file| file.metadata().unwrap().len())
         .sum();
     println!("the history takes {} bytes a probe", bytes / all as u64);
+    assert!(latest < Duration::from_secs(1) && most_mib < 100.0 && share < 0.25, "a target is missed");
 }

@@ -1,6 +1,6 @@
 //! What `health` and `monitor` are to probe: each server with its lock entry, its tests and its limits.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, ops::RangeInclusive, path::PathBuf, sync::Arc};
 
 use seatrial_engine::{
     Protocol,
@@ -15,7 +15,11 @@ use seatrial_jobs::health::{DEFAULT_DEADLINE, Patient};
 use seatrial_shape::spelling::suggestion;
 use seatrial_wire::mask::Mask;
 
-use crate::{args::Probing, commands::stray_word, discovery::find_suites};
+use crate::{
+    args::Probing,
+    commands::stray_word,
+    discovery::{Found, find_suites},
+};
 
 impl Probing {
     /// Puts a bare URL in its place.
@@ -43,16 +47,34 @@ pub struct Ward<'a> {
     lockfile: Option<Lockfile>,
     contracts: HashMap<String, Arc<Contract>>,
     suites: Vec<Suite>,
+    /// For the suites of which only some lines were named.
+    lines: HashMap<PathBuf, Vec<RangeInclusive<usize>>>,
+}
+
+/// Each file that was looked at, even if it is wrong or missing.
+#[derive(Default)]
+pub struct Inputs {
+    pub files: Vec<PathBuf>,
+    /// Where suites were looked for, and those that were found.
+    search: Option<(Vec<String>, Vec<PathBuf>)>,
+}
+
+impl Inputs {
+    pub fn has_other_suites(&self) -> bool {
+        self.search
+            .as_ref()
+            .is_some_and(|(words, found)| find_suites(words).unwrap_or_default().files != *found)
+    }
 }
 
 impl<'a> Ward<'a> {
-    /// `options` are the command line's. `inputs` gets each file that is looked at, even if it is wrong or missing.
+    /// `options` are the command line's.
     pub fn new(
         args: &'a Probing,
         config: &'a Config,
         options: HealthSettings,
         shard: Option<Shard>,
-        inputs: &mut Vec<PathBuf>,
+        inputs: &mut Inputs,
     ) -> Result<Self, Vec<Mistake>> {
         let (selection, options) = (
             args.common.selection()?,
@@ -67,6 +89,9 @@ impl<'a> Ward<'a> {
             let settings =
                 |own: Option<&HealthSettings>| options.or(own.unwrap_or(&options)).or(&config.health);
             let configured = selection.configured(config, Several::TakeAll)?.into_iter();
+            let env_files =
+                configured.clone().flat_map(|server| &server.definition).flat_map(|own| &own.env_files);
+            inputs.files.extend(env_files.map(|file| config.folder().join(&file.text)));
             servers = configured
                 .map(|server| {
                     (server.name.clone(), settings(server.definition.as_ref().ok().map(|own| &own.health)))
@@ -74,7 +99,7 @@ impl<'a> Ward<'a> {
                 .collect();
         }
         let lock_path = args.lock.clone().unwrap_or_else(|| Lockfile::usual_path(config));
-        inputs.extend((!args.no_lock).then(|| lock_path.clone()));
+        inputs.files.extend((!args.no_lock).then(|| lock_path.clone()));
         let lockfile = (args.lock.is_some() || !args.no_lock && lock_path.exists())
             .then(|| Lockfile::load(&lock_path))
             .transpose()?;
@@ -93,6 +118,7 @@ impl<'a> Ward<'a> {
             lockfile,
             contracts,
             suites: Vec::new(),
+            lines: HashMap::new(),
         };
         ward.load_suites(inputs)?;
         ward.servers.retain(|(name, _)| {
@@ -102,17 +128,21 @@ impl<'a> Ward<'a> {
     }
 
     /// A tag that no test has must not pass for tests that passed.
-    fn load_suites(&mut self, inputs: &mut Vec<PathBuf>) -> Result<(), Vec<Mistake>> {
+    fn load_suites(&mut self, inputs: &mut Inputs) -> Result<(), Vec<Mistake>> {
         let tags = || self.servers.iter().flat_map(|(_, settings)| settings.tags.iter().flatten());
         if tags().next().is_none() && self.args.suites.is_empty() {
             return Ok(());
         }
         let usual = Some(self.config.folder().display().to_string())
             .filter(|folder| !folder.is_empty() && self.args.suites.is_empty());
-        let files = find_suites(&[self.args.suites.as_slice(), usual.as_slice()].concat())?.files;
-        inputs.extend(files.iter().cloned());
+        let words = [self.args.suites.as_slice(), usual.as_slice()].concat();
+        let found = find_suites(&words);
+        inputs.search = Some((words, found.iter().flat_map(|found| found.files.clone()).collect()));
+        let Found { files, lines, .. } = found?;
+        self.lines = lines;
+        inputs.files.extend(files.iter().cloned());
         self.suites = files.iter().map(|file| Suite::load(file)).collect::<Result<_, _>>()?;
-        inputs.extend(self.suites.iter().map(Suite::snapshot_path));
+        inputs.files.extend(self.suites.iter().map(Suite::snapshot_path));
         let known = || self.suites.iter().flat_map(Suite::tags);
         match tags().find(|tag| !known().any(|known| known == *tag)) {
             Some(tag) => Err(Mistake::new(format!(
@@ -120,7 +150,45 @@ impl<'a> Ward<'a> {
                 suggestion(tag, known().collect::<Vec<_>>())
             ))
             .into()),
-            None => Ok(()),
+            None => self.check_pairs(),
+        }
+    }
+
+    /// Nor must a chosen test be for no server, or a server's own tags choose nothing.
+    fn check_pairs(&self) -> Result<(), Vec<Mistake>> {
+        if self.selection.has_own_target() {
+            return Ok(());
+        }
+        let names = || self.config.servers.iter().map(|server| server.name.as_str());
+        let is_wanted =
+            |suite: &&Suite| self.servers.iter().any(|(_, settings)| self.chooses(settings, suite));
+        let unknown =
+            self.suites.iter().filter(is_wanted).flat_map(|suite| suite.unknown_servers(names().collect()));
+        let mut mistakes: Vec<_> = unknown.collect();
+        let has_tests = |(name, settings): &(String, HealthSettings)| {
+            self.suites.iter().any(|suite| suite.is_for(name) && self.chooses(settings, suite))
+        };
+        let is_any_tested = self.servers.iter().any(has_tests);
+        for server @ (name, settings) in &self.servers {
+            let own = self
+                .config
+                .servers
+                .iter()
+                .find(|own| own.name == *name)
+                .and_then(|own| own.definition.as_ref().ok());
+            let has_own_tags = self.args.tags.is_empty() && own.is_some_and(|own| own.health.tags.is_some());
+            let wants_tests = settings.tags.as_ref().is_none_or(|tags| !tags.is_empty());
+            if mistakes.is_empty() && wants_tests && !has_tests(server) && (has_own_tags || !is_any_tested) {
+                mistakes.push(Mistake::new(format!("none of the chosen tests is for `{name}`")));
+            }
+        }
+        if mistakes.is_empty() { Ok(()) } else { Err(mistakes) }
+    }
+
+    fn chooses(&self, settings: &HealthSettings, suite: &Suite) -> bool {
+        match &settings.tags {
+            Some(tags) => suite.tags().any(|tag| tags.iter().any(|wanted| wanted == tag)),
+            None => !self.args.suites.is_empty(),
         }
     }
 
@@ -173,8 +241,7 @@ impl<'a> Ward<'a> {
             _ => return Ok(None),
         };
         let is_chosen = |suite: &&Suite| {
-            (selection.has_own_target() || suite.is_for(name))
-                && (tags.is_empty() || suite.tags().any(|tag| tags.iter().any(|wanted| wanted == tag)))
+            (selection.has_own_target() || suite.is_for(name)) && self.chooses(settings, suite)
         };
         let suites = self
             .suites
@@ -186,7 +253,12 @@ impl<'a> Ward<'a> {
             let why = format!("none of the chosen tests is for `{name}`");
             return if self.is_alone { Err(Mistake::new(why).into()) } else { Ok(Some(Err(why))) };
         }
-        let choice = Choice { tags, protocol: self.args.common.protocol, ..Choice::default() };
+        let choice = Choice {
+            tags,
+            lines: self.lines.clone(),
+            protocol: self.args.common.protocol,
+            ..Choice::default()
+        };
         let mut plan = Plan::new(suites, &choice, (self.config, selection), &self.environment, mask)?;
         self.lockfile.iter().for_each(|lockfile| plan.hold_to(lockfile));
         Ok(Some(Ok(plan)))

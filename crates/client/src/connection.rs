@@ -25,7 +25,7 @@ use crate::{
     host::Host,
     http::{Access, Http},
     pending::{Budget, Pending, Request},
-    process::{Process, ProcessEnding, Status},
+    process::{Gauge, Process, ProcessEnding, Status},
     stdio::Stdio,
     target::Slots,
 };
@@ -94,6 +94,7 @@ pub(crate) struct Connection {
     pub exchange: Arc<Exchange>,
     pub link: Link,
     pub process: Option<Status>,
+    pub gauge: Option<Gauge>,
     pub tmp: Option<PathBuf>,
     /// Until this is set, the connection only serves to find out the server's era.
     adopted: Arc<AtomicBool>,
@@ -136,7 +137,8 @@ impl Connection {
             (None, None) => return Err(not_started("it has neither a command nor a URL".into())),
         };
         let (signal, adopted) = (client.stopping.child_token(), Arc::new(AtomicBool::new(false)));
-        let status = process.as_ref().map(Process::status);
+        let (status, gauge) =
+            (process.as_ref().map(Process::status), process.as_ref().and_then(Process::gauge));
         let closer = Closer {
             exchange: exchange.clone(),
             link: link.clone(),
@@ -145,7 +147,16 @@ impl Connection {
             _slots: slots,
         };
         let closer = client.closers.spawn(closer.run(questions, signal.clone()));
-        Ok(Self { exchange, link, process: status, tmp, adopted, close_signal: signal.drop_guard(), closer })
+        Ok(Self {
+            exchange,
+            link,
+            process: status,
+            gauge,
+            tmp,
+            adopted,
+            close_signal: signal.drop_guard(),
+            closer,
+        })
     }
 
     pub fn start(&self, request: Request) -> Pending {

@@ -8,8 +8,9 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// `500ms`, `2s`, `1m`, `1h`, `7d`, or a number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0), ("", 1.0)];
-    let seconds =
-        scaled(text, &units).ok_or("expected a duration above zero, such as 500ms, 2s, 1m or 30")?;
+    let seconds = scaled(text, &units)
+        .filter(|seconds| *seconds >= 1e-6)
+        .ok_or("expected a duration above zero, such as 500ms, 2s, 1m or 30")?;
     Ok(Duration::try_from_secs_f64(seconds).map_or(LONGEST, |duration| duration.min(LONGEST)))
 }
 

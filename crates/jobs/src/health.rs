@@ -1,6 +1,6 @@
 //! `health`: one probe of one server, and what state that shows it to be in.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use seatrial_engine::{
     Protocol, Run,
@@ -18,6 +18,8 @@ use seatrial_wire::text::{self, count};
 use tokio::time::{Instant, sleep_until};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
+/// A timer that is later than this was held up by our own work, such as on another server's huge list. That time is not counted.
+const TICK: Duration = Duration::from_millis(250);
 const CHANGES_TOLD: usize = 10;
 const LONGEST_REASON: usize = 400;
 
@@ -86,17 +88,25 @@ impl Probe<'_> {
         grace: Duration,
         work: impl Future<Output = Option<T>>,
     ) -> Option<T> {
-        let started = Instant::now();
+        let (started, stalled) = (Instant::now(), Cell::new(Duration::ZERO));
         let deadline = async {
-            sleep_until(started + grace + self.patient.deadline.saturating_sub(self.spent)).await;
+            let end = started + grace + self.patient.deadline.saturating_sub(self.spent);
+            while Instant::now() < end + stalled.get() {
+                let due = (end + stalled.get()).min(Instant::now() + TICK);
+                sleep_until(due).await;
+                stalled.update(|so_far| {
+                    so_far + Some(due.elapsed()).filter(|late| *late > TICK).unwrap_or_default()
+                });
+            }
             self.run.stop.cancel();
             std::future::pending().await
         };
         let outcome = tokio::select! {
-            outcome = work => outcome,
+            biased;
             never = deadline => never,
+            outcome = work => outcome,
         };
-        self.spent += started.elapsed().saturating_sub(grace);
+        self.spent += started.elapsed().saturating_sub(grace + stalled.get());
         self.health.stages_ms.insert(stage, in_ms(started.elapsed()));
         self.cut_short = self.run.stop.is_cancelled().then_some(stage);
         let outcome = outcome.filter(|_| self.cut_short.is_none());
@@ -204,7 +214,8 @@ impl Probe<'_> {
             tested = run_suites(run, plan, &RunOptions::default()).await.0;
             Some(())
         };
-        let is_whole = self.stage(Stage::Tests, self.for_starting(start), testing).await;
+        let is_whole =
+            self.stage(Stage::Tests, self.for_starting(start * plan.starts() as u32), testing).await;
         self.health.tests_passed = tested.count_cases(Status::Passed);
         if let [first, ..] = &tested.cases[..]
             && tested.count_cases(Status::Skipped) == tested.cases.len()

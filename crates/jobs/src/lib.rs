@@ -3,5 +3,6 @@
 pub mod faults;
 pub mod fuzz;
 pub mod health;
+pub mod load;
 pub mod oauth;
 pub mod program;

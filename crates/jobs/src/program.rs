@@ -1,11 +1,11 @@
 //! Running a program of the user's to its end, without a shell and within a time.
 
-use std::{path::Path, process::Stdio, time::Duration};
+use std::{path::Path, time::Duration};
 
+use seatrial_client::{Launch, process::Foreground};
 use seatrial_wire::text;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::Command,
     time::timeout,
 };
 
@@ -21,57 +21,41 @@ pub struct Ran {
     pub log: Vec<String>,
 }
 
-/// Ends the program's whole group, unless the program has ended by itself.
-struct Group(Option<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0 {
-            // SAFETY: it takes no pointer, and the leader has not been reaped, so the id is still ours.
-            unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
-        }
-    }
-}
-
 /// `words` is not empty. A program with a path is relative to `folder`.
 pub async fn run(words: &[String], folder: Option<&Path>, input: &[u8], allowed: Duration) -> Ran {
-    let in_folder = folder.filter(|_| words[0].contains('/')).map(|folder| folder.join(&words[0]));
-    let mut command = Command::new(in_folder.unwrap_or_else(|| words[0].as_str().into()));
-    command
-        .args(&words[1..])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
-    if let Some(folder) = folder {
-        command.current_dir(folder);
-    }
-    #[cfg(unix)]
-    command.process_group(0);
-    let mut child = match command.spawn() {
-        Ok(child) => child,
-        Err(error) => return Ran { outcome: Err(format!("did not start: {error}")), log: Vec::new() },
+    let launch = Launch {
+        program: words[0].as_str().into(),
+        args: words[1..].iter().map(|word| word.as_str().into()).collect(),
+        inherited: std::env::vars_os().collect(),
+        env: Vec::new(),
+        cwd: folder.map(|folder| folder.to_string_lossy().as_ref().into()),
+        keep_children: false,
     };
-    let (mut group, mut out, mut log) = (Group(child.id()), Vec::new(), Vec::new());
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let mut child = match Foreground::start_piped(&launch) {
+        Ok(child) => child,
+        Err(why) => return Ran { outcome: Err(format!("did not start: {why}")), log: Vec::new() },
+    };
+    let ((stdin, stdout, stderr), mut out, mut log) = (child.take_pipes(), Vec::new(), Vec::new());
     let status = {
         let feeding = async { stdin?.write_all(input).await.ok() };
         let mut piping =
             std::pin::pin!(async { tokio::join!(feeding, drain(stdout, &mut out), drain(stderr, &mut log)) });
         let ending = async {
             tokio::select! {
-                status = child.wait() => (status, timeout(LAST_OUTPUT, &mut piping).await).0,
-                _ = &mut piping => child.wait().await,
+                status = child.exited() => (status, timeout(LAST_OUTPUT, &mut piping).await).0,
+                _ = &mut piping => child.exited().await,
             }
         };
         timeout(allowed, ending).await
     };
-    group.0.take_if(|_| status.is_ok());
+    match status {
+        Ok(_) => child.release(LAST_OUTPUT).await,
+        Err(_) => child.stop(LAST_OUTPUT).await,
+    }
     let outcome = match status {
-        Ok(Ok(status)) if status.success() => Ok(text::decode(&out)),
+        Ok(Ok(status)) if status.is_success() => Ok(text::decode(&out)),
         Ok(Ok(status)) => Err(format!("failed ({status})")),
-        Ok(Err(error)) => Err(format!("failed: {error}")),
+        Ok(Err(why)) => Err(format!("did not start: {why}")),
         Err(_) => Err(format!("did not end within {}", text::duration(allowed))),
     };
     let log: Vec<_> = text::decode(&log).lines().map(|line| text::clip(line, 300).into_owned()).collect();

@@ -28,6 +28,10 @@ pub enum Event<'a> {
     Found {
         finding: &'a ReportedFinding,
     },
+    /// How a run of `load` stands just now.
+    Standing {
+        line: &'a str,
+    },
     /// A test has its verdict.
     Finished {
         case: &'a Case,

@@ -12,6 +12,7 @@ mod github;
 pub mod health;
 pub mod html;
 mod junit;
+pub mod load;
 mod markdown;
 pub mod merge;
 mod model;

@@ -19,6 +19,10 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
     }
     let mut blocks =
         vec![format!("## seatrial {}", report.command), prose(&plain(&closing_line(report, options)))];
+    if report.load.is_some() {
+        blocks.push(fenced_as("text", &crate::render_text(report, options)));
+        return blocks.join("\n\n") + "\n";
+    }
     let rows =
         groups(report).into_iter().map(|group| format!("| {} | {} |", cell(&title(group[0])), tally(&group)));
     blocks.extend(table(if report.is_of_tests() { "| Suite | Tests |" } else { "| Server | Steps |" }, rows));

@@ -1,4 +1,4 @@
-//! Adding up the reports of a run's shards.
+//! Adding up the reports of a run's shards or copies.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     case::Status,
+    load::Threshold,
     model::{FORMAT, Outcome, Report, ServerSummary},
 };
 
@@ -18,14 +19,29 @@ pub fn parse(json: &str) -> Result<Report, String> {
     }
     let report: Report =
         serde_json::from_value(value).map_err(|error| format!("this is not a seatrial report: {error}"))?;
-    if !report.is_of_tests() {
-        return Err(format!("this is a report of `{}`; merge takes those of `test`", report.command));
+    if !report.is_of_tests() && report.load.is_none() {
+        return Err(format!(
+            "this is a report of `{}`; merge takes those of `test` and `load`",
+            report.command
+        ));
     }
     Ok(report)
 }
 
 /// Each report comes with the name of its file. The errors say why they are not one whole run.
-pub fn merge(reports: Vec<(String, Report)>, min_coverage: Option<f64>) -> Result<Report, Vec<String>> {
+pub fn merge(
+    reports: Vec<(String, Report)>,
+    min_coverage: Option<f64>,
+    thresholds: Vec<Threshold>,
+) -> Result<Report, Vec<String>> {
+    let copies = reports.iter().any(|(_, report)| report.load.is_some()).then(|| reports.clone());
+    match copies {
+        Some(_) if min_coverage.is_some() => {
+            return Err(vec!["--min-coverage is for reports of `test`".into()]);
+        }
+        None if !thresholds.is_empty() => return Err(vec!["--require is for reports of `load`".into()]),
+        _ => {}
+    }
     check_shards(&reports)?;
     let (mut merged, mut duration, mut stopped) = (Report::new("merge"), Duration::ZERO, None);
     for (file, report) in reports {
@@ -58,7 +74,9 @@ pub fn merge(reports: Vec<(String, Report)>, min_coverage: Option<f64>) -> Resul
             }
         }
     }
-    if merged.count_cases(Status::Skipped) == merged.cases.len()
+    if let Some(copies) = copies {
+        crate::load::merge::add_up(&copies, thresholds, &mut merged)?;
+    } else if merged.count_cases(Status::Skipped) == merged.cases.len()
         && merged.findings.is_empty()
         && stopped.is_none()
     {

@@ -59,6 +59,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub health: Vec<crate::health::Health>,
     pub stats: BTreeMap<String, Value>,
+    /// Of `load`, and of a `merge` of its reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<crate::load::Load>,
     #[serde(skip)]
     pub duration: Duration,
 }
@@ -199,6 +202,7 @@ impl Report {
             faults: Vec::new(),
             health: Vec::new(),
             stats: BTreeMap::new(),
+            load: None,
             duration: Duration::ZERO,
         }
     }
@@ -213,7 +217,7 @@ impl Report {
 
     /// Whether its cases are a user's tests, rather than the steps of a check.
     pub fn is_of_tests(&self) -> bool {
-        matches!(self.command.as_str(), "test" | "merge")
+        matches!(self.command.as_str(), "test" | "merge") && self.load.is_none()
     }
 
     pub(crate) fn is_of_contracts(&self) -> bool {
@@ -263,6 +267,7 @@ impl Report {
             }
             self.stats.insert("flaky".into(), self.cases.iter().filter(|case| case.flaky).count().into());
         }
+        self.stats.extend(self.load.iter().flat_map(|load| load.figures.stats()));
         self.stats.insert("duration_ms".into(), (duration.as_micros() as f64 / 1000.0).into());
     }
 

@@ -13,6 +13,7 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const ACCENT: Style = AnsiColor::Cyan.on_default().bold();
 pub const REMOVED: Style = AnsiColor::Red.on_default();
 pub const ADDED: Style = AnsiColor::Green.on_default();
+pub const HEIGHTS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub fn of(severity: Severity) -> Style {
     match severity {
@@ -28,4 +29,9 @@ pub fn plain(styled: &str) -> String {
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
+}
+
+/// One bar for each value, on a scale from zero to `top`.
+pub fn sparkline(values: &[f64], top: f64) -> String {
+    values.iter().map(|value| HEIGHTS[((value / top * 7.0).round() as usize).min(7)]).collect()
 }

@@ -19,6 +19,9 @@ pub struct TextOptions {
 }
 
 pub fn render_text(report: &Report, options: TextOptions) -> String {
+    if let Some(load) = &report.load {
+        return crate::load::text::render(report, load, options);
+    }
     if report.is_of_tests() {
         return crate::tests_text::render(report, options);
     }
@@ -160,6 +163,9 @@ pub(crate) fn verdict(report: &Report) -> String {
 }
 
 pub(crate) fn closing_line(report: &Report, options: TextOptions) -> String {
+    if let Some(load) = &report.load {
+        return crate::load::text::closing_line(report, load);
+    }
     if report.is_of_tests() {
         return crate::tests_text::closing_line(report);
     }

@@ -13,19 +13,24 @@ const RESULTS: [(&str, &str); 4] = [
     ),
 ];
 
-/// Answers without parsing, so that seatrial is what is measured.
+/// Answers without parsing, so that seatrial is what is measured. `tools` replaces the list.
+pub fn reply(request: &str, tools: Option<&str>) -> Option<String> {
+    let (method, result) = RESULTS.iter().find(|(method, _)| request.contains(method))?;
+    let result = tools.filter(|_| *method == "tools/list").unwrap_or(result);
+    let id = request.split_once("\"id\":")?.1.split([',', '}']).next()?;
+    let common = if request.contains("2026-07-28") { COMMON } else { "\"_meta\":{}" };
+    Some(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{{result},{common}}}}}"#))
+}
+
 pub fn serve() {
     let (mut input, mut output) =
         (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, io::stdout()));
     let mut line = String::new();
-    let schema = std::env::var("INPUT_SCHEMA")
+    let tools = std::env::var("INPUT_SCHEMA")
         .map(|schema| format!(r#""tools":[{{"name":"echo","inputSchema":{schema}}}]"#));
     while input.read_line(&mut line).unwrap() > 0 {
-        if let Some((method, result)) = RESULTS.iter().find(|(method, _)| line.contains(method)) {
-            let result = schema.as_deref().ok().filter(|_| *method == "tools/list").unwrap_or(result);
-            let id = line.split_once("\"id\":").unwrap().1.split(',').next().unwrap();
-            let common = if line.contains("2026-07-28") { COMMON } else { "\"_meta\":{}" };
-            writeln!(output, r#"{{"jsonrpc":"2.0","id":{id},"result":{{{result},{common}}}}}"#).unwrap();
+        if let Some(reply) = reply(&line, tools.as_deref().ok()) {
+            writeln!(output, "{reply}").unwrap();
         }
         if input.buffer().is_empty() {
             output.flush().unwrap();

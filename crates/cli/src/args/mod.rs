@@ -6,6 +6,7 @@ mod common;
 mod contracts;
 mod fuzz;
 mod health;
+mod load;
 mod standins;
 mod suites;
 
@@ -24,6 +25,7 @@ pub use self::{
     contracts::{Contracts, Diff, Lock},
     fuzz::Fuzz,
     health::{Health, History, Monitor, Probing},
+    load::Load,
     standins::{Mock, Proxy, StandIn},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
@@ -101,6 +103,12 @@ pub enum Command {
     /// Call tools with generated arguments, and shrink each failure to a test. By default only read-only tools
     #[command(after_help = fuzz::FUZZ_HELP)]
     Fuzz(Fuzz),
+    /// Find out how much a server can take, and whether it stays right
+    #[command(
+        override_usage = "seatrial load [OPTIONS] [URL] <TOOL> [KEY=VALUE]... [-- <COMMAND>...]\n       seatrial load [OPTIONS] --suite <FILE>",
+        after_help = load::LOAD_HELP
+    )]
+    Load(Box<Load>),
     /// Write down what servers offer, in seatrial.lock
     #[command(after_help = contracts::LOCK_HELP)]
     Lock(Lock),
@@ -153,7 +161,7 @@ pub enum Command {
     /// Start servers, run a command once their ports are open, and clean up
     #[command(override_usage = "seatrial with [OPTIONS] -- <COMMAND>...", after_help = WITH_HELP)]
     With(With),
-    /// Add up the JSON reports of `test --shard`
+    /// Add up the JSON reports of `test --shard`, or of copies of `load`
     Merge(Merge),
     /// Print the JSON Schema of suites or of the config, for an editor
     Schema {

@@ -86,12 +86,15 @@ fn percent(text: &str) -> Result<f64, String> {
 
 #[derive(Debug, Args)]
 pub struct Merge {
-    /// The JSON reports of all the shards
+    /// The JSON reports of all the shards or copies
     #[arg(value_name = "REPORT", required = true)]
     pub files: Vec<PathBuf>,
     /// Fail unless this share of each server's tools was seen to succeed [default: what the shards were given]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     pub min_coverage: Option<f64>,
+    /// A threshold for the totals of `load` (repeatable) [default: what the copies were given]
+    #[arg(long = "require", value_name = "THRESHOLD", value_parser = seatrial_jobs::load::threshold)]
+    pub thresholds: Vec<seatrial_report::load::Threshold>,
     /// What to print on stdout
     #[arg(long, default_value = "text")]
     pub format: Format,

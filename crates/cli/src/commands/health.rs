@@ -12,7 +12,7 @@ use crate::{
     context::{Context, find_config},
     exit::Exit,
     output::Console,
-    patients::Ward,
+    patients::{Inputs, Ward},
 };
 
 pub async fn run(Health { details, mut probing, .. }: Health, console: &Console) -> Ran {
@@ -21,13 +21,13 @@ pub async fn run(Health { details, mut probing, .. }: Health, console: &Console)
     let options = HealthSettings { deadline: probing.common.deadline.take(), ..HealthSettings::default() };
     let (config, is_start_counted) =
         (find_config(probing.common.config.as_deref())?, options.deadline.is_some());
-    let (mut inputs, mut mask) = (Vec::new(), Mask::default());
+    let (mut inputs, mut mask) = (Inputs::default(), Mask::default());
     let ward = Ward::new(&probing, &config, options, None, &mut inputs)?;
     let patients = ward.servers.iter().map(|(name, settings)| {
         ward.patient(name, settings, &mut mask).map(|patient| Patient { is_start_counted, ..patient })
     });
     let patients = patients.collect::<Result<Vec<_>, _>>()?;
-    let context = Context::begin(probing.common, console, config, &inputs, mask)?;
+    let context = Context::begin(probing.common, console, config, &inputs.files, mask)?;
     let reports = join_all(patients.iter().map(|patient| Box::pin(probe(&context.run, patient)))).await;
     Ok(finish(&context, reports, details).await)
 }

@@ -32,7 +32,7 @@ pub async fn run(args: Merge, console: &Console) -> Ran {
         return Err(Mistake::at(&parts[at].0, "this report is given twice").into());
     }
     reports::prepare(&args.reports, None, &args.files, args.format)?;
-    let report = merge::merge(parts, args.min_coverage)
+    let report = merge::merge(parts, args.min_coverage, args.thresholds)
         .map_err(|problems| problems.into_iter().map(Mistake::new).collect::<Vec<_>>())?;
     let options = TextOptions { notes: args.notes };
     for request in &args.reports {

@@ -10,6 +10,7 @@ mod health;
 mod history;
 mod init;
 mod list;
+mod load;
 mod login;
 mod merge;
 mod mock_auth;
@@ -46,6 +47,7 @@ async fn dispatch(command: Command, console: Console) -> Exit {
         Command::Check(args) => check::run(args, &console).await,
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
         Command::Fuzz(args) => Box::pin(fuzz::run(args, &console)).await,
+        Command::Load(args) => Box::pin(load::run(*args, &console)).await,
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
         Command::Health(args) => Box::pin(health::run(args, &console)).await,

@@ -27,8 +27,11 @@ use crate::{
     exit::Exit,
     interruption::Cause,
     output::{Console, Live},
-    patients::Ward,
+    patients::{Inputs, Ward},
 };
+
+/// Searching a folder for new suites costs more than looking at the known files.
+const LOOKS_PER_SEARCH: usize = 8;
 
 type Stamps = Vec<Option<(SystemTime, u64, PathBuf)>>;
 
@@ -37,7 +40,8 @@ struct Files<'a> {
     args: &'a Monitor,
     context: &'a Context,
     config_path: Option<PathBuf>,
-    inputs: Vec<PathBuf>,
+    inputs: Inputs,
+    looks: usize,
     read_at: Stamps,
     /// At the last look. A file is read only once it has stopped changing.
     seen: Stamps,
@@ -59,13 +63,17 @@ pub async fn run(mut args: Monitor, console: &Console) -> Ran {
         args: &args,
         context: &context,
         config_path,
-        inputs: Vec::new(),
+        inputs: Inputs::default(),
+        looks: 0,
         read_at: Vec::new(),
         seen: Vec::new(),
     };
     let watchlist = files.read()?;
     if watchlist.recipients.is_empty() && args.listen.is_none() && !args.once {
         console.note("alerts go only to this log; --webhook and --alert-command send them somewhere");
+    }
+    if watchlist.servers.is_empty() {
+        console.note("no server falls to this shard");
     }
     let options = Options {
         db,
@@ -114,12 +122,12 @@ fn stamp(path: &Path) -> Option<(SystemTime, u64, PathBuf)> {
 
 impl Files<'_> {
     fn stamps(&self) -> Stamps {
-        self.inputs.iter().map(|path| stamp(path)).collect()
+        self.inputs.files.iter().map(|path| stamp(path)).collect()
     }
 
     fn read(&mut self) -> Result<Watchlist, Vec<Mistake>> {
-        let (mut inputs, first) =
-            (Vec::from_iter(self.config_path.clone()), self.config_path.as_deref().map(stamp));
+        let (mut inputs, first) = (Inputs::default(), self.config_path.as_deref().map(stamp));
+        inputs.files.extend(self.config_path.clone());
         let config =
             self.config_path.as_deref().map_or(Ok(Config::default()), |path| find_config(Some(path)));
         let watchlist = config.and_then(|config| self.watchlist(&config, &mut inputs));
@@ -132,7 +140,7 @@ impl Files<'_> {
         watchlist
     }
 
-    fn watchlist(&self, config: &Config, inputs: &mut Vec<PathBuf>) -> Result<Watchlist, Vec<Mistake>> {
+    fn watchlist(&self, config: &Config, inputs: &mut Inputs) -> Result<Watchlist, Vec<Mistake>> {
         let Self { args, context: Context { run, console, keyring, .. }, .. } = self;
         let options = HealthSettings {
             deadline: args.probe_deadline,
@@ -179,6 +187,9 @@ impl Source for Files<'_> {
     fn reload(&mut self) -> Option<Result<Watchlist, Vec<Mistake>>> {
         let stamps = self.stamps();
         let before = std::mem::replace(&mut self.seen, stamps);
-        (self.seen == before && self.seen != self.read_at).then(|| self.read())
+        self.looks += 1;
+        let has_other_suites =
+            || self.looks.is_multiple_of(LOOKS_PER_SEARCH) && self.inputs.has_other_suites();
+        (self.seen == before && (self.seen != self.read_at || has_other_suites())).then(|| self.read())
     }
 }

@@ -163,6 +163,7 @@ impl Console {
                     return console.chatter(|| render_finding(finding).trim_end().to_owned());
                 }
                 _ if !console.has_status_line => return,
+                Event::Standing { line } => return console.status(line),
                 Event::Opening { server } => (server, "connecting…".into()),
                 Event::Step { server, revision, name } => {
                     (server, format!("{revision}: {}", mask.text(name)))

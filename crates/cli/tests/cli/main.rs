@@ -11,6 +11,7 @@ mod explore;
 mod fuzz;
 mod http;
 mod lints;
+mod load;
 mod manual;
 mod monitoring;
 mod oauth;

@@ -24,11 +24,24 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
     found
 }
 
-fn parent_of(pid: u32) -> Option<u32> {
+/// The numbers of `/proc/PID/stat`, counted from 1 as in its manual.
+fn stat<const N: usize>(pid: u32, wanted: [usize; N]) -> Option<[u64; N]> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before these fields may hold anything, brackets included.
-    let fields = &stat[memchr::memrchr(b')', &stat)? + 1..];
-    str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
+    let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    Some(wanted.map(|number| {
+        fields.split_whitespace().nth(number - 3).and_then(|field| field.parse().ok()).unwrap_or(0)
+    }))
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    stat(pid, [4]).map(|[parent]| parent as u32)
+}
+
+/// Resident pages, and clock ticks with those of the children that have ended.
+#[cfg(target_os = "linux")]
+pub(super) fn pages_and_ticks(pid: u32) -> Option<(u64, u64)> {
+    stat(pid, [24, 14, 15, 16, 17]).map(|[pages, ticks @ ..]| (pages, ticks.iter().sum()))
 }
 
 pub(super) fn survivors(root: u32) -> Vec<Survivor> {

@@ -1,10 +1,14 @@
-//! A user's command, on our own standard streams, whose whole tree ends with it.
+//! A user's command, whose whole tree ends with it.
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::{
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    time::timeout,
+};
 
 use super::{
+    Supervision,
     plan::Plan,
     tree::{Exit, Order, Tree},
 };
@@ -25,10 +29,28 @@ impl Foreground {
         Plan::new(launch, &Slots::default()).map(drop)
     }
 
+    /// On our own standard streams.
     pub fn start(client: &Client, launch: &Launch) -> Result<Self, StartFailure> {
         let plan = Plan { shares_streams: true, ..Plan::new(launch, &Slots::default())? };
         let tree = Tree::spawn(&client.supervision, &plan).map_err(|error| plan.explain(&error))?;
         Ok(Self { tree, plan })
+    }
+
+    pub fn start_piped(launch: &Launch) -> Result<Self, StartFailure> {
+        let plan = Plan::new(launch, &Slots::default())?;
+        let tree =
+            Tree::spawn(&Supervision::by_this_program(), &plan).map_err(|error| plan.explain(&error))?;
+        Ok(Self { tree, plan })
+    }
+
+    pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.tree.stdin.take(), self.tree.stdout.take(), self.tree.stderr.take())
+    }
+
+    /// Spares what it has left running, such as an agent that holds a password.
+    pub async fn release(mut self, patience: Duration) {
+        self.tree.order(Order::Release);
+        let _ = timeout(patience, self.tree.status.emptied()).await;
     }
 
     pub async fn exited(&mut self) -> Result<Exit, StartFailure> {

@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod census;
 mod foreground;
+mod gauge;
 #[cfg(unix)]
 mod group;
 #[cfg(windows)]
@@ -26,6 +27,7 @@ use tokio::{
 
 pub use self::{
     foreground::Foreground,
+    gauge::{Gauge, allow_many_sockets},
     stop::ProcessEnding,
     tree::{Exit, Survivor},
 };
@@ -94,6 +96,14 @@ impl Process {
 
     pub fn status(&self) -> Status {
         self.tree.status.clone()
+    }
+
+    /// `None` for a server in a container, whose processes are not ours, and where there is no `/proc`.
+    pub fn gauge(&self) -> Option<Gauge> {
+        #[cfg(target_os = "linux")]
+        return self.tree.root.filter(|_| !self.plan.runs_container()).map(Gauge);
+        #[cfg(not(target_os = "linux"))]
+        None
     }
 
     pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout)> {

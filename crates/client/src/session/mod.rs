@@ -92,6 +92,11 @@ impl Session {
         self.connection.tmp.as_deref()
     }
 
+    /// `None` unless the server's processes can be measured.
+    pub fn gauge(&self) -> Option<crate::process::Gauge> {
+        self.connection.gauge
+    }
+
     /// With its `{{port}}` filled in.
     pub fn url(&self) -> Option<&str> {
         self.connection.url()

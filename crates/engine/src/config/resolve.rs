@@ -161,6 +161,10 @@ impl Resolver<'_> {
         let Some(template) = self.expand(setting, false) else { return Template::default() };
         let text = template.fill("1", "tmp");
         self.mask.add_url(&text);
+        // Some services put the key in the path, and a variable is how it is kept out of the config.
+        let path = text.split('?').next().unwrap_or_default().split('/').skip(3);
+        path.filter(|part| looks_like_key(part) && !setting.text.contains(part))
+            .for_each(|key| self.mask.add(key));
         let problem = match Url::parse(&text) {
             _ if !text.contains("://") => Some(format!("has no scheme; did you mean http://{template}?")),
             Ok(url) if !matches!(url.scheme(), "http" | "https") => {
@@ -234,4 +238,8 @@ fn assignment(line: &str) -> Option<(String, Template)> {
         _ => value.split(" #").next()?.trim().to_owned(),
     };
     Some((name.trim().to_owned(), value.as_str().into())).filter(|(name, _)| !name.is_empty())
+}
+
+fn looks_like_key(word: &str) -> bool {
+    word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
 }

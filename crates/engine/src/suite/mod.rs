@@ -15,7 +15,11 @@ pub use self::{
     model::Suite,
     plan::{Choice, Plan, Shard},
     read::keys,
-    run::{RunOptions, run_suites},
+    run::{
+        RunOptions, run_suites,
+        scenario::{ErrorReply, Judged, Scenario, Trouble},
+        stand::{Seat, Seating, Stand, hold_open},
+    },
     snapshots::is_snapshot_file,
 };
 

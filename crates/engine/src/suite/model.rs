@@ -76,6 +76,8 @@ pub(super) struct Test {
     pub name: String,
     pub line: usize,
     pub tags: Vec<String>,
+    /// Under load.
+    pub weight: usize,
     /// These two hold the reason.
     pub skip: Option<String>,
     pub expect_failure: Option<String>,
@@ -309,14 +311,14 @@ impl Step {
     }
 
     /// Whether it needs to be the only thing going on in its session.
-    fn needs_quiet(&self) -> bool {
+    pub fn needs_quiet(&self) -> bool {
         let extras = self.extras();
         self.answers.sampling.is_some()
             || self.answers.elicitation.is_some()
             || extras.cancel_after.is_some()
             || extras.token.is_some()
             || !extras.wait_for.is_empty()
-            || self.fields().into_iter().any(|field| field.is_overheard() || field == Field::Duration)
+            || self.fields().into_iter().any(Field::is_overheard)
     }
 }
 
@@ -342,7 +344,7 @@ impl Test {
             && own.upstreams.is_empty()
             && self.teardown.is_empty()
             && self.expect_failure.is_none()
-            && !self.all_steps().any(Step::needs_quiet)
+            && !self.all_steps().any(|step| step.needs_quiet() || step.fields().contains(&Field::Duration))
     }
 }
 
@@ -386,6 +388,19 @@ impl Suite {
     /// A suite that names no server is for any.
     pub fn is_for(&self, server: &str) -> bool {
         !self.names_servers() || self.servers.iter().any(|choice| choice.name() == Some(server))
+    }
+
+    pub fn unknown_servers(&self, known: Vec<&str>) -> Vec<Mistake> {
+        let unknown = self.servers.iter().filter_map(|choice| match choice {
+            ServerChoice::Named { name, line } if !known.contains(&name.as_str()) => Some((name, *line)),
+            _ => None,
+        });
+        let near = |name| seatrial_shape::spelling::suggestion(name, known.iter().copied());
+        unknown
+            .map(|(name, line)| {
+                self.source.mistake(line, format!("the config has no server `{name}`{}", near(name)))
+            })
+            .collect()
     }
 
     pub fn tags(&self) -> impl Iterator<Item = &str> {

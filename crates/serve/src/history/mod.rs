@@ -21,7 +21,7 @@ pub use self::{
 };
 pub(crate) use self::{
     text::when,
-    writer::{Entry, Writer},
+    writer::{Entry, Letter, Writer},
 };
 
 pub const FILE_NAME: &str = "seatrial.db";
@@ -76,6 +76,10 @@ pub(crate) struct Standing {
     pub is_down: bool,
     /// Of the last differences from the lock. Zero for none.
     pub changes_digest: u64,
+    /// Those that were lately alerted, and when.
+    pub told_changes: Vec<(u64, Time)>,
+    /// While the incident is one of refused credentials, the unhealthy probes in a row.
+    pub unhealthy_since_refusal: Option<u32>,
 }
 
 fn state_named(word: &str) -> State {
@@ -97,6 +101,9 @@ impl From<rusqlite::Error> for Unusable {
             Some(ErrorCode::NotADatabase) => {
                 Self::ForGood("this is not a history that `seatrial monitor` wrote".into())
             }
+            Some(ErrorCode::DatabaseCorrupt) => {
+                Self::ForGood("the history is damaged; move it aside, and a new one is begun".into())
+            }
             _ => Self::ForGood(format!("the history cannot be used: {error}")),
         }
     }
@@ -111,7 +118,22 @@ impl Unusable {
 
 /// Returns whether it has its tables yet. Somebody else's database is left as it is.
 fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, bool), Unusable> {
-    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    identify(Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?)
+}
+
+/// The usual way needs a file to share with other readers, for which a full disk has no room.
+fn connect_to_read(path: &Path) -> Result<(Connection, bool), Unusable> {
+    match connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        Err(Unusable::ForNow(_)) => {
+            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+            identify(connection)
+        }
+        usual => usual,
+    }
+}
+
+fn identify(connection: Connection) -> Result<(Connection, bool), Unusable> {
     connection.busy_timeout(BUSY_WAIT)?;
     let number = |query: &str| connection.query_row(query, [], |row| row.get::<_, i64>(0));
     match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::{Connection, params};
 use seatrial_engine::files::Mistake;
 use seatrial_report::health::State;
 use serde::Serialize;
 
-use super::{Time, Unusable, as_text, connect, state_named};
+use super::{Time, Unusable, as_text, connect_to_read, state_named};
 
 const BUCKETS: usize = 60;
 /// Of incidents, and of changes.
@@ -105,9 +105,7 @@ impl Reader {
         if !path.is_file() {
             return Err(absent("there is no such history"));
         }
-        match connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-            .map_err(|unusable| unusable.into_mistake(path))?
-        {
+        match connect_to_read(path).map_err(|unusable| unusable.into_mistake(path))? {
             (connection, true) => Ok(Self { connection, path: path.into() }),
             _ => Err(absent("this history is empty")),
         }

@@ -31,9 +31,10 @@ CREATE TABLE changes (
     PRIMARY KEY (server, at)
 ) WITHOUT ROWID;
 CREATE TABLE outbox (
-    recipient TEXT NOT NULL, -- such as 'webhook 1', since the URL is a secret
+    recipient TEXT NOT NULL, -- 'command', or a digest of a webhook's URL, which is a secret
     id TEXT NOT NULL,
     at INTEGER NOT NULL,
     alert TEXT NOT NULL,
+    audience TEXT NOT NULL, -- all the recipients that it was raised for
     UNIQUE (recipient, id)
 );

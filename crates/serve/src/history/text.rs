@@ -9,7 +9,6 @@ use seatrial_wire::text::{count, escape_line};
 use super::{Bucket, Change, Incident, Summary, Time, in_utc, span};
 
 const MOST_SHOWN: usize = 10;
-const HEIGHTS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub(crate) fn when(time: Time) -> String {
     in_utc(time, "%Y-%m-%d %H:%M:%S")
@@ -104,7 +103,7 @@ fn sparkline(buckets: &[Bucket]) -> String {
     let median = |bucket: &Bucket| bucket.tally.latency_ms.map_or(0.0, |latency| latency.p50);
     let highest = buckets.iter().map(median).fold(f64::MIN_POSITIVE, f64::max);
     let sign = |bucket: &Bucket| {
-        let height = HEIGHTS[(median(bucket) / highest * 7.0).round() as usize];
+        let height = seatrial_report::style::HEIGHTS[(median(bucket) / highest * 7.0).round() as usize];
         match bucket.tally.worst() {
             None => " ".into(),
             Some(State::Unhealthy) => paint(BAD, 'x'),

@@ -21,7 +21,7 @@ use seatrial_report::{
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{Standing, Time, Unusable, connect_to_write, now};
+use super::{Standing, Time, Unusable, connect_to_read, connect_to_write, now};
 
 /// Beyond this many that wait, probes go unrecorded. While the disk fails, as many other entries are kept.
 const MAX_WAITING: usize = 50_000;
@@ -35,22 +35,32 @@ pub(crate) enum Entry {
     Began { at: Time, state: State, reason: String },
     Ended { at: Time },
     Change { at: Time, is_breaking: bool, changes: Vec<String> },
-    Queued { recipient: String, id: String, at: Time, alert: Arc<Value> },
+    Queued { recipient: String, letter: Arc<Letter> },
     Dequeued { recipient: String, id: String },
+}
+
+/// An alert on its way.
+pub(crate) struct Letter {
+    pub id: String,
+    pub at: Time,
+    pub alert: Value,
+    /// The keys of all the recipients that there were when it was raised, with spaces between.
+    pub audience: String,
 }
 
 /// What an earlier run has left.
 #[derive(Default)]
 pub(crate) struct Kept {
     pub standings: HashMap<String, Standing>,
-    /// Each with its recipient and its time, oldest first.
-    pub outbox: Vec<(String, Time, Value)>,
+    /// Each with its recipient's key, oldest first.
+    pub outbox: Vec<(String, Letter)>,
 }
 
 enum Order {
     /// Those of one server, which are written together or not at all.
     Write(String, Vec<Entry>),
-    Finish(oneshot::Sender<()>),
+    /// With whether it is the last.
+    Settle(oneshot::Sender<()>, bool),
 }
 
 #[derive(Clone)]
@@ -74,7 +84,7 @@ struct Scribe {
     gauge: Arc<Gauge>,
     listener: Listener,
     /// Keeps a second monitor out, which would send each alert again.
-    _lock: Option<File>,
+    lock: Option<File>,
 }
 
 impl Writer {
@@ -83,8 +93,7 @@ impl Writer {
         if path.is_dir() {
             return Err(refuse("this is a folder; name a file for the history"));
         }
-        let lock = fs::create_dir_all(folder_of(path))
-            .and_then(|()| File::create(path.with_added_extension("lock")));
+        let lock = lock_file(path);
         let is_full = lock.as_ref().is_err_and(|error| {
             matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
         });
@@ -95,7 +104,14 @@ impl Writer {
             connect_to_write(path).and_then(|connection| Ok((read_kept(&connection)?, Some(connection))));
         let (kept, connection) = match opened {
             Err(unusable @ Unusable::ForGood(_)) if !is_full => return Err(unusable.into_mistake(path)),
-            opened => opened.unwrap_or_default(),
+            Err(_) => (
+                connect_to_read(path)
+                    .ok()
+                    .and_then(|(connection, _)| read_kept(&connection).ok())
+                    .unwrap_or_default(),
+                None,
+            ),
+            Ok(opened) => opened,
         };
         let ((orders, inbox), gauge) = (mpsc::channel(), Arc::<Gauge>::default());
         let scribe = Scribe {
@@ -106,7 +122,7 @@ impl Writer {
             pending: Vec::new(),
             gauge: gauge.clone(),
             listener,
-            _lock: lock.ok(),
+            lock: lock.ok(),
         };
         std::thread::Builder::new()
             .spawn(move || scribe.run(&inbox))
@@ -128,11 +144,16 @@ impl Writer {
         !self.gauge.is_failing.load(Relaxed) && self.gauge.waiting.load(Relaxed) < MAX_WAITING
     }
 
-    pub async fn finish(&self) {
+    /// Returns once all that waits has been tried.
+    pub async fn settle(&self, is_last: bool) {
         let (done, is_done) = oneshot::channel();
-        let _ = self.orders.send(Order::Finish(done));
+        let _ = self.orders.send(Order::Settle(done, is_last));
         let _ = tokio::time::timeout(LAST_WAIT, is_done).await;
     }
+}
+
+fn lock_file(history: &Path) -> std::io::Result<File> {
+    fs::create_dir_all(folder_of(history)).and_then(|()| File::create(history.with_added_extension("lock")))
 }
 
 fn read_kept(connection: &Connection) -> rusqlite::Result<Kept> {
@@ -140,9 +161,11 @@ fn read_kept(connection: &Connection) -> rusqlite::Result<Kept> {
     let standings = standings.query_map([], |row| {
         Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?).unwrap_or_default()))
     })?;
-    let mut outbox = connection.prepare("SELECT recipient, at, alert FROM outbox ORDER BY rowid")?;
+    let mut outbox =
+        connection.prepare("SELECT recipient, id, at, alert, audience FROM outbox ORDER BY rowid")?;
     let outbox = outbox.query_map([], |row| {
-        Ok((row.get(0)?, row.get(1)?, serde_json::from_str(&row.get::<_, String>(2)?).unwrap_or_default()))
+        let alert = serde_json::from_str(&row.get::<_, String>(3)?).unwrap_or_default();
+        Ok((row.get(0)?, Letter { id: row.get(1)?, at: row.get(2)?, alert, audience: row.get(4)? }))
     })?;
     Ok(Kept { standings: standings.collect::<Result<_, _>>()?, outbox: outbox.collect::<Result<_, _>>()? })
 }
@@ -151,23 +174,25 @@ impl Scribe {
     fn run(mut self, inbox: &mpsc::Receiver<Order>) {
         loop {
             let (first, mut done) = (inbox.recv_timeout(RETRY), None);
-            let is_over = matches!(first, Err(mpsc::RecvTimeoutError::Disconnected));
+            let mut is_over = matches!(first, Err(mpsc::RecvTimeoutError::Disconnected));
             for order in first.into_iter().chain(inbox.try_iter()) {
                 match order {
                     Order::Write(server, entries) => {
                         self.gauge.waiting.fetch_sub(1, Relaxed);
                         self.pending.extend(entries.into_iter().map(|entry| (server.clone(), entry)));
                     }
-                    Order::Finish(sender) => done = Some(sender),
+                    Order::Settle(sender, is_last) => (done, is_over) = (Some(sender), is_last),
                 }
             }
             if !self.pending.is_empty() {
                 self.flush();
             }
-            if done.is_some() || is_over {
+            let tell = || done.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+            if is_over {
                 drop(self);
-                return done.into_iter().for_each(|done| done.send(()).unwrap_or_default());
+                return tell();
             }
+            tell();
         }
     }
 
@@ -192,17 +217,25 @@ impl Scribe {
     }
 
     fn commit(&mut self) -> Result<(), Unusable> {
+        if self.connection.take_if(|_| !self.path.exists()).is_some() {
+            let line = &format!("{} has been removed, so a new history begins", self.path.display());
+            (self.listener)(Event::Said { line });
+            self.lock = None;
+            self.lock = lock_file(&self.path).ok().filter(|lock| lock.try_lock().is_ok());
+        }
         let connection = match &mut self.connection {
             Some(connection) => connection,
             unopened => unopened.insert(connect_to_write(&self.path)?),
         };
+        let transaction = connection.transaction()?;
+        let written = self.pending.iter().try_for_each(|(server, entry)| entry.write(server, &transaction));
+        let written = written.and_then(|()| transaction.commit());
         if self.pruned.is_none_or(|pruned| pruned.elapsed() >= PRUNE_EVERY.min(self.retention / 4)) {
             self.pruned = Some(Instant::now());
-            prune(connection, now() - self.retention.as_millis() as Time)?;
+            // The next write shows whatever is wrong.
+            let _ = prune(connection, now() - self.retention.as_millis() as Time);
         }
-        let transaction = connection.transaction()?;
-        self.pending.iter().try_for_each(|(server, entry)| entry.write(server, &transaction))?;
-        Ok(transaction.commit()?)
+        Ok(written?)
     }
 }
 
@@ -218,6 +251,9 @@ fn prune(connection: &Connection, oldest: Time) -> rusqlite::Result<()> {
             .execute([server, oldest])?;
     }
     connection.execute("DELETE FROM incidents WHERE ended < ?", [oldest])?;
+    // Nothing would end the incident of a server that is no longer probed.
+    let unwatched = "DELETE FROM incidents WHERE began < ? AND NOT EXISTS (SELECT 1 FROM probes WHERE probes.server = incidents.server)";
+    connection.execute(unwatched, [oldest])?;
     connection.execute("DELETE FROM changes WHERE at < ?", [oldest])?;
     connection.execute("DELETE FROM outbox WHERE at < ?", [oldest]).map(drop)
 }
@@ -261,9 +297,9 @@ impl Entry {
                 "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?)",
                 params![id()?, at, is_breaking, Value::from(changes.clone()).to_string()],
             ),
-            Self::Queued { recipient, id, at, alert } => run(
-                "INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?)",
-                params![recipient, id, at, alert.to_string()],
+            Self::Queued { recipient, letter } => run(
+                "INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?, ?)",
+                params![recipient, letter.id, letter.at, letter.alert.to_string(), letter.audience],
             ),
             Self::Dequeued { recipient, id } => {
                 run("DELETE FROM outbox WHERE recipient = ? AND id = ?", params![recipient, id])

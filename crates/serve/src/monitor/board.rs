@@ -16,6 +16,10 @@ use seatrial_report::{
 use super::{Watchlist, alerts::Alert, post::Post};
 use crate::history::{Entry, Standing, Time, Writer, now};
 
+/// Old and new replicas answer in turn during a rollout, so a change that comes back within an hour is the same one.
+const SAME_CHANGE_MS: Time = 3_600_000;
+const CHANGES_REMEMBERED: usize = 8;
+
 pub(super) struct Board {
     pub now: Mutex<Now>,
     pub db: PathBuf,
@@ -84,6 +88,16 @@ impl Board {
         *lateness = late.max(*lateness);
     }
 
+    /// For a single round whose count cannot be stored, and so would never reach `--alert-after`.
+    pub fn alert_on_every_failure(&self) {
+        for Row { last, standing, .. } in self.now.lock().servers.values() {
+            if let (Some((health, at)), Some(since), false) = (last, standing.failing_since, standing.is_down)
+            {
+                self.post.send(Alert::down(health, *at, since, standing.failures));
+            }
+        }
+    }
+
     pub fn observe(&self, health: &Health, at: Time, alert_after: u32) {
         let mut board = self.now.lock();
         let Some(row) = board.servers.get_mut(&health.server) else { return };
@@ -93,7 +107,10 @@ impl Board {
         let (before, mut alerts) = (row.standing.clone(), Vec::new());
         row.standing.follow_changes(health, at, &mut entries, &mut alerts);
         row.standing.follow_state(health, at, alert_after, &mut entries, &mut alerts);
-        entries.extend((row.standing != before).then(|| Entry::Standing(row.standing.clone())));
+        // An earlier run may not have been able to store its last word.
+        let is_first = row.probes == 0;
+        entries.extend((is_first && health.state.is_up()).then_some(Entry::Ended { at }));
+        entries.extend((is_first || row.standing != before).then(|| Entry::Standing(row.standing.clone())));
         let was = row.last.replace((health.clone(), at)).map_or(State::Healthy, |(last, _)| last.state);
         row.probes += 1;
         if was != health.state {
@@ -113,16 +130,27 @@ impl Standing {
         entries: &mut Vec<Entry>,
         alerts: &mut Vec<Alert>,
     ) {
-        let since = self.failing_since.unwrap_or(at);
+        let mut since = self.failing_since.unwrap_or(at);
         if health.state.is_up() {
             if self.is_down {
                 entries.push(Entry::Ended { at });
                 alerts.push(Alert::recovered(health, at, since, self.failures));
             }
-            return *self = Self { changes_digest: self.changes_digest, ..Self::default() };
+            let told_changes = std::mem::take(&mut self.told_changes);
+            return *self = Self { changes_digest: self.changes_digest, told_changes, ..Self::default() };
+        }
+        // An outage is news even to someone who has been told of refused credentials.
+        let in_a_row = self
+            .unhealthy_since_refusal
+            .map(|so_far| if health.state == State::Unhealthy { so_far + 1 } else { 0 });
+        self.unhealthy_since_refusal = in_a_row;
+        if in_a_row.is_some_and(|in_a_row| in_a_row >= alert_after) {
+            entries.push(Entry::Ended { at });
+            (since, self.is_down) = (at, false);
         }
         (self.failures, self.failing_since) = (self.failures.saturating_add(1), Some(since));
         if self.failures >= alert_after && !std::mem::replace(&mut self.is_down, true) {
+            self.unhealthy_since_refusal = (health.state == State::Unauthorized).then_some(0);
             entries.push(Entry::Began { at: since, state: health.state, reason: health.gist() });
             alerts.push(Alert::down(health, at, since, self.failures));
         }
@@ -144,6 +172,12 @@ impl Standing {
             is_breaking: health.drift == Drift::Breaking,
             changes: health.changes.clone(),
         });
-        alerts.extend((health.drift != Drift::None).then(|| Alert::drift(health, at)));
+        self.told_changes.retain(|(_, told)| at - told < SAME_CHANGE_MS);
+        let is_told = self.told_changes.iter().any(|(digest, _)| *digest == health.changes_digest);
+        if health.drift != Drift::None && !is_told {
+            self.told_changes.insert(0, (health.changes_digest, at));
+            self.told_changes.truncate(CHANGES_REMEMBERED);
+            alerts.push(Alert::drift(health, at));
+        }
     }
 }

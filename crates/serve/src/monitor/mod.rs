@@ -11,6 +11,7 @@ mod site;
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
+use seatrial_client::process::allow_many_sockets;
 use seatrial_engine::{Run, config::Recipient, files::Mistake};
 use seatrial_jobs::health::Patient;
 use seatrial_report::{Listener, Report};
@@ -87,36 +88,27 @@ impl Monitor {
         let schedule = Schedule::new(&board, &stop);
         tokio::join!(
             probing.run_until(schedule.keep(watchlist, source)),
-            stop.run_until_cancelled(board.post.keep_delivering())
+            stop.run_until_cancelled(board.post.deliver_until(&stop))
         );
         probing.await;
-        board.writer.finish().await;
+        board.writer.settle(true).await;
     }
 
-    /// One probe of each server at once, and one try at each alert that waits.
+    /// One probe of each server at once, and a try at each alert that waits.
     pub async fn once(self, watchlist: Watchlist) -> Vec<Report> {
         self.board.adopt(&watchlist, false);
         let probes = watchlist.servers.iter().map(|watched| schedule::probe(&self.board, watched));
-        let reports = join_all(probes).await;
-        self.stop.run_until_cancelled(self.board.post.deliver_once()).await;
-        self.board.writer.finish().await;
+        let (post, probed) = (&self.board.post, CancellationToken::new());
+        let probing = async {
+            let (reports, _done) = (join_all(probes).await, probed.drop_guard_ref());
+            self.board.writer.settle(false).await;
+            if !self.board.writer.is_working() {
+                self.board.alert_on_every_failure();
+            }
+            reports
+        };
+        let (reports, _) = tokio::join!(probing, self.stop.run_until_cancelled(post.deliver_until(&probed)));
+        self.board.writer.settle(true).await;
         reports
-    }
-}
-
-/// Otherwise a few hundred hung servers would use up the usual 1,024, and make the others look down.
-fn allow_many_sockets() {
-    #[cfg(unix)]
-    // SAFETY: all zeroes is a valid `rlimit`, which the first call fills in and the second only reads.
-    unsafe {
-        let mut limit: libc::rlimit = std::mem::zeroed();
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(if cfg!(target_os = "macos") {
-                10_240
-            } else {
-                65_536
-            }));
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
     }
 }

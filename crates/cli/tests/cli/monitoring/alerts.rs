@@ -136,19 +136,24 @@ fn an_edit_is_taken_unless_it_is_broken() {
     monitor.stop().says("seatrial.yaml:1").says("reloaded; watching 2 servers");
 }
 
+/// No file may grow past the limit, which the log stays under.
+fn fill_disk(command: &mut std::process::Command, bytes: libc::rlim_t) {
+    // SAFETY: both calls are safe after a fork.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes });
+            Ok(())
+        })
+    };
+}
+
 #[test]
 fn a_full_disk_costs_history_and_not_alerts() {
     let (sandbox, server, hook) = watched();
     sandbox.run("monitor --once", &[]).exits(0);
     let mut command = sandbox.command("monitor --every 30ms", &[]);
-    // SAFETY: both calls are safe after a fork. No file may grow past the limit, which the log stays under.
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 40_000, rlim_max: 40_000 });
-            Ok(())
-        })
-    };
+    fill_disk(&mut command, 40_000);
     let monitor = Running(&sandbox, Some(command.spawn().unwrap()));
     monitor.await_words("probes go unrecorded, but alerts go on");
     server.answer_with(Some(503));
@@ -176,4 +181,109 @@ fn shards_part_the_servers_between_them() {
     let mut all = parts.concat();
     all.sort();
     assert!(all == names && parts.iter().all(|part| !part.is_empty()), "{parts:?}");
+}
+
+#[test]
+fn a_round_that_cannot_store_its_count_alerts_at_once_unless_it_has_before() {
+    let (sandbox, server, hook) = watched();
+    let on_full_disk = || {
+        let mut command = sandbox.command("monitor --once", &[]);
+        fill_disk(&mut command, 4_000);
+        sandbox.finish(command.spawn().unwrap()).exits(1).says("cannot be written");
+    };
+    sandbox.run("monitor --once", &[]).exits(0);
+    server.answer_with(Some(503));
+    on_full_disk();
+    assert_eq!(hook.events(), ["down"]);
+    sandbox.run("monitor --once --alert-after 1", &[]).exits(1);
+    on_full_disk();
+    assert_eq!(hook.events(), ["down", "down"]);
+}
+
+#[test]
+fn what_waits_follows_the_webhook_and_goes_to_one_that_replaces_it() {
+    let ((sandbox, server, good), [broken, mended]) = (watched(), [(); 2].map(|()| Endpoint::start()));
+    let round = |hooks: &[&Endpoint]| {
+        let options = hooks.iter().map(|hook| format!("--webhook={}", hook.url));
+        sandbox.run("monitor --once --alert-after 1", &Vec::from_iter(options)).exits(1)
+    };
+    server.answer_with(Some(503));
+    broken.answer_with(Some(500));
+    round(&[&broken, &good]);
+    round(&[&good]).says("no longer named: 1 alert");
+    round(&[&good, &mended]);
+    round(&[&mended, &good]);
+    assert_eq!([good.events(), mended.events()], [["down"], ["down"]]);
+    assert_eq!(history(&sandbox)["undelivered_alerts"], 0);
+}
+
+#[test]
+fn an_alert_that_is_always_refused_does_not_block_later_ones() {
+    let (sandbox, server, _) = watched();
+    server.answer_with(Some(503));
+    let config = json!({"servers": {"a": {"url": server.url}}, "alerts": {"command": ["sh", "-c", "grep recovered > paged"]}});
+    sandbox.write("seatrial.yaml", config.to_string());
+    let monitor = Running::start(&sandbox, "");
+    monitor.await_words("did not reach command");
+    server.answer_with(None);
+    monitor.await_words("refuses it and takes a later one");
+    monitor.stop();
+    assert!(sandbox.read("paged").contains("is up again"));
+}
+
+#[test]
+fn a_hung_server_delays_no_alert_of_a_round_and_a_kill_ends_the_command() {
+    let (sandbox, server) = (Sandbox::new(), Endpoint::start());
+    let hung = sandbox.fixture(json!({"start": ["hang"]}));
+    let servers = json!({"hung": {"command": hung[0], "args": [hung[1]], "start_timeout": "1h"}, "down": {"url": server.url}});
+    sandbox.write("seatrial.yaml", json!({"servers": servers, "alerts": {"command": hung}}).to_string());
+    server.answer_with(Some(503));
+    let monitor = Running::start(&sandbox, "--once --alert-after 1");
+    eventually("the command runs beside the server", || sandbox.journal.alive().len() == 2);
+    drop(monitor);
+    eventually("both are gone", || sandbox.journal.alive().is_empty());
+}
+
+#[test]
+fn an_outage_after_refused_credentials_is_told_and_a_flapping_change_only_once() {
+    let (sandbox, server, hook) = watched();
+    server.offer(&["get"]);
+    sandbox.run("lock", &[]).exits(0);
+    for tools in [&["get", "put"][..], &["get"], &["get", "put"]] {
+        server.offer(tools);
+        sandbox.run("monitor --once", &[]).exits(0);
+    }
+    for status in [401, 401, 503, 503, 401, 503] {
+        server.answer_with(Some(status));
+        sandbox.run("monitor --once --alert-after 1", &[]);
+    }
+    assert_eq!(
+        Vec::from_iter(hook.alerts().iter().map(|alert| alert["state"].clone())),
+        ["degraded", "unauthorized", "unhealthy"]
+    );
+}
+
+#[test]
+fn a_new_suite_a_changed_env_file_and_a_removed_history_are_noticed() {
+    let (sandbox, hook) = (Sandbox::new(), Endpoint::start());
+    let fixture = sandbox.fixture(json!({}));
+    let server = json!({"command": fixture[0], "args": [fixture[1]], "env_file": "vars"});
+    let config =
+        json!({"servers": {"a": server}, "health": {"tags": "smoke"}, "alerts": {"webhook": hook.url}});
+    sandbox.write("seatrial.yaml", config.to_string());
+    sandbox.write("vars", "COLOUR=red");
+    sandbox.write("a.trial.yaml", "tests: [{list: tools, tags: [smoke]}]");
+    let monitor = Running::start(&sandbox, "");
+    monitor.await_words("watching");
+    sandbox.write(
+        "b.trial.yaml",
+        "tests: [{call: getenv, args: {name: COLOUR}, expect: {text: {$contains: green}}, tags: [smoke]}]",
+    );
+    hook.await_events(&["down"]);
+    sandbox.write("vars", "COLOUR=green");
+    hook.await_events(&["down", "recovered"]);
+    std::fs::remove_file(sandbox.path("seatrial.db")).unwrap();
+    monitor.await_words("a new history begins");
+    monitor.stop();
+    assert_eq!(history(&sandbox)["servers"][0]["name"], "a");
 }

@@ -103,3 +103,41 @@ fn a_mistake_in_the_settings_is_told_at_its_line() {
         sandbox.run("monitor --once", &[]).exits(2).says("seatrial.yaml:2").says(words);
     }
 }
+
+#[test]
+fn only_the_named_lines_run_and_a_test_for_no_server_is_a_mistake() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.trial.yaml", "tests:\n- {call: echo, args: {message: hi}, tags: [smoke]}\n- {call: purge}");
+    sandbox.run("health --suite a.trial.yaml:2", &sandbox.stdio(json!({}))).exits(0).says("1 test passed");
+    let server = json!({"url": Endpoint::start().url});
+    let mut config = json!({"servers": {"orders": server, "billing": server}, "health": {"tags": "smoke"}});
+    sandbox.write("seatrial.yaml", config.to_string());
+    sandbox.write("a.trial.yaml", "server: ordres\ntests: [{list: tools, tags: [smoke]}]");
+    sandbox.run("health", &[]).exits(2).says("a.trial.yaml:1").says("did you mean `orders`");
+    sandbox.write("a.trial.yaml", "server: orders\ntests: [{list: tools, tags: [smoke]}]");
+    sandbox.run("health", &[]).exits(0);
+    config["servers"]["billing"]["health"] = json!({"tags": "smoke"});
+    sandbox.write("seatrial.yaml", config.to_string());
+    sandbox.run("health", &[]).exits(2).says("none of the chosen tests is for `billing`");
+    sandbox.run("monitor --every 1e-12", &[]).exits(2);
+}
+
+#[test]
+fn no_start_for_an_isolated_test_counts() {
+    let sandbox = Sandbox::new();
+    let slow = sandbox.fixture(json!({"start": [{"sleep": 900}]}));
+    let config = json!({"servers": {"a": {"command": slow[0], "args": [slow[1]], "jobs": 1}}, "health": {"deadline": "2s"}});
+    sandbox.write("seatrial.yaml", config.to_string());
+    sandbox.write("a.trial.yaml", format!("isolation: test\ntests:{}", "\n- list: tools".repeat(4)));
+    sandbox.run("health --suite a.trial.yaml --slow 2s", &[]).exits(0).says("4 tests passed");
+}
+
+#[test]
+fn a_key_in_the_path_is_masked() {
+    let mut sandbox = Sandbox::new();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    sandbox.env.push(("ZAP", "k3y-k3y-k3y-k3y-k3y".into()));
+    sandbox.write("seatrial.yaml", format!("servers: {{a: {{url: 'http://{closed}/s/${{ZAP}}/mcp'}}}}"));
+    assert!(!sandbox.run("health --format json", &[]).exits(1).says("/s/***/mcp").out.contains("k3y"));
+}

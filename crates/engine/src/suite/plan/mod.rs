@@ -159,6 +159,25 @@ impl Plan {
         self.pairings.iter().map(|pairing| &pairing.server)
     }
 
+    /// How often servers are started, if none crashes.
+    pub fn starts(&self) -> usize {
+        let of = |pairing: &Pairing| {
+            let suite = &self.suites[pairing.suite];
+            let own = pairing
+                .tests
+                .iter()
+                .filter(|(at, _)| suite.is_isolated || suite.tests[*at].needs_own_server())
+                .count();
+            (own + usize::from(own < pairing.tests.len())) * pairing.protocols.len()
+        };
+        self.pairings.iter().map(of).sum()
+    }
+
+    /// Whether some suite is to run in more than one revision.
+    pub fn has_several_revisions(&self) -> bool {
+        self.pairings.iter().any(|pairing| pairing.protocols.len() > 1)
+    }
+
     /// Every case, as if it had been skipped, with its test's tags.
     pub fn listed(&self, mask: &Mask) -> Vec<(Case, &[String])> {
         let mut cases = Vec::new();

@@ -17,7 +17,7 @@ pub const SHARED: [&str; 13] = [
     "teardown",
 ];
 pub const FILE: [&str; 7] = ["tests", "server", "protocol", "isolation", "concurrent", "name", "$schema"];
-pub const TEST: [&str; 4] = ["name", "steps", "expect_failure", "only"];
+pub const TEST: [&str; 5] = ["name", "steps", "expect_failure", "only", "weight"];
 pub const ACTIONS: [&str; 6] = ["call", "list", "read", "prompt", "complete", "send"];
 pub const STEP: [&str; 20] = [
     "name",

@@ -26,6 +26,11 @@ impl Suite {
     }
 
     pub fn read(source: Source) -> Result<Self, Vec<Mistake>> {
+        Self::read_for(source, false)
+    }
+
+    /// Under load, every test has an `{{index}}`.
+    pub fn read_for(source: Source, is_for_load: bool) -> Result<Self, Vec<Mistake>> {
         let root = source.parse()?;
         if !matches!(root.kind, Kind::Map(_)) {
             let message = format!("a suite is a map with `tests` in it, but this is {}", root.describe());
@@ -33,6 +38,7 @@ impl Suite {
         }
         let mut reader = Reader {
             source: &source,
+            is_for_load,
             notes: Default::default(),
             remarks: Vec::new(),
             usage: Default::default(),

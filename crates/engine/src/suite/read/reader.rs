@@ -18,6 +18,7 @@ pub(super) const BUILT_IN: [&str; 5] = ["tmp", "env", "upstream", "index", "item
 
 pub(super) struct Reader<'a> {
     pub source: &'a Source,
+    pub is_for_load: bool,
     pub notes: Notes,
     pub remarks: Vec<Mistake>,
     pub usage: Usage,
@@ -126,7 +127,7 @@ impl Reader<'_> {
                 let near = suggestion(name, self.known.iter().map(String::as_str));
                 let advice = match name {
                     "item" => "; it exists in a step with `each`",
-                    "index" => "; it exists in a step with `repeat` or `each`",
+                    "index" => "; it exists in a step with `repeat` or `each`, and in a test with a `weight`",
                     "tmp" => "; the folder does not exist yet where this is used",
                     _ if self.out_of_reach.contains(&variable.name) => {
                         "; another test saves it, but tests do not share variables. Use `steps`, or the file's `setup`"

@@ -6,7 +6,7 @@ use seatrial_wire::{Revision, Transport};
 
 use super::{
     keys,
-    reader::{Reader, choice, duration, entry, list, reason, word, words},
+    reader::{Reader, choice, count, duration, entry, list, reason, word, words},
 };
 use crate::{
     files::{Kind, Node},
@@ -54,6 +54,8 @@ impl Reader<'_> {
         };
         let has_only_known_keys = self.check_keys(node, own_keys);
         let (defaults, surroundings) = (self.defaults(node, of_file), self.surroundings(node));
+        let weight = self.field(node, "weight", count);
+        self.known.extend((self.is_for_load || node.get("weight").is_some()).then(|| "index".into()));
         let setup = self.steps(node, "setup", &defaults);
         let steps = match entry(node, "steps") {
             Some(steps) if list(&steps.value).is_ok_and(<[Node]>::is_empty) => {
@@ -82,6 +84,7 @@ impl Reader<'_> {
             name: name.or_else(|| steps.first().map(|step| step.action.to_string()))?,
             line: node.line,
             tags: defaults.tags,
+            weight: weight.unwrap_or(1),
             skip: defaults.skip,
             expect_failure: expect_failure.flatten(),
             timeout: entry(node, "timeout").filter(|_| has_steps).and(defaults.timeout),

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     comparer::Comparer,
     outcome::{Outcome, text_of},
+    scenario::ErrorReply,
     step::Round,
 };
 use crate::suite::{
@@ -30,6 +31,8 @@ pub(super) struct Judgement {
     pub unlike_some: Option<Box<CaseFailure>>,
     /// All that is wrong is in what came beside the reply.
     pub wants_more_notifications: bool,
+    /// An error that the step did not expect.
+    pub refusal: Option<Box<ErrorReply>>,
 }
 
 pub(super) struct Judge<'a> {
@@ -60,6 +63,14 @@ impl<'a> Judge<'a> {
         };
         let wants_more_notifications = !failures.is_empty() && failures.iter().all(is_overheard);
         let may_lack = !failures.is_empty() || self.outcome.error.is_some() && extras.repetition.is_some();
+        let unexpected = self.outcome.error.as_ref().filter(|_| matches!(step.expect.error, Erring::Never));
+        let refusal = unexpected.map(|message| {
+            Box::new(ErrorReply {
+                message: message.clone(),
+                code: self.outcome.code,
+                http_status: self.outcome.http_status,
+            })
+        });
         let saved = step.save.iter().map(|saving| {
             self.save(saving).map_err(|failure| failures.extend((!may_lack).then_some(*failure))).ok()
         });
@@ -70,6 +81,7 @@ impl<'a> Judge<'a> {
             some_holds: matches!(unlike_some, Some(None)),
             unlike_some: unlike_some.flatten(),
             wants_more_notifications,
+            refusal,
         }
     }
 

@@ -29,9 +29,12 @@ pub(super) struct Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
+    pub fn new(runner: &'a Runner<'a>, unit: Unit<'a>) -> Self {
+        Self { runner, unit, shared: None, unopened: None, aftermath: Vec::new(), slots: None }
+    }
+
     pub async fn run(runner: &'a Runner<'a>, unit: Unit<'a>) {
-        let mut lane =
-            Self { runner, unit, shared: None, unopened: None, aftermath: Vec::new(), slots: None };
+        let mut lane = Self::new(runner, unit);
         lane.take_slots(false).await;
         if runner.openings.one_at_a_time.load(Relaxed) {
             lane.take_slots(true).await;

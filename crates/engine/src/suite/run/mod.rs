@@ -13,7 +13,9 @@ mod pace;
 mod play;
 mod refusal;
 mod rig;
+pub(super) mod scenario;
 mod skipping;
+pub(super) mod stand;
 mod step;
 mod survey;
 mod tally;
@@ -23,7 +25,10 @@ mod token;
 mod trial;
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -32,6 +37,7 @@ use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 use seatrial_client::{Part, Target};
 use seatrial_report::{Report, Status};
+use seatrial_wire::Observer;
 use tokio::{sync::Semaphore, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -67,11 +73,14 @@ struct Runner<'a> {
     openings: Openings,
     tally: Mutex<Tally>,
     has_failed: AtomicBool,
+    /// Watches the traffic in place of each rig's own passive rules.
+    observer: Option<Arc<dyn Observer>>,
     /// Ends teardown steps too, some time after the run was stopped.
     grace_over: CancellationToken,
 }
 
 /// Tests that run in order, and share a server unless they need their own.
+#[derive(Clone)]
 struct Unit<'a> {
     pairing: &'a Pairing,
     suite: &'a Suite,
@@ -82,32 +91,15 @@ struct Unit<'a> {
 
 /// The mistakes are snapshot files that could not be written.
 pub async fn run_suites(run: &Run, plan: &Plan, options: &RunOptions) -> (Report, Vec<Mistake>) {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let jobs = options.jobs.unwrap_or_else(|| cores().max(LEAST_JOBS));
-    let runner = Runner {
-        run,
-        plan,
-        options,
-        jobs: jobs as u32,
-        slots: Semaphore::new(jobs),
-        openings: Openings::new(run, plan),
-        tally: Mutex::new(Tally::new(plan, &run.mask)),
-        has_failed: AtomicBool::new(false),
-        grace_over: CancellationToken::new(),
-    };
+    let runner = Runner::new(run, plan, options);
+    let jobs = runner.jobs as usize;
     let queues = runner.queues().into_iter().map(|Queue { width, units, .. }| {
         stream::iter(units).for_each_concurrent(width.min(jobs), |unit| Box::pin(Lane::run(&runner, unit)))
     });
-    let wind_down = async {
-        run.stop.cancelled().await;
-        sleep(TEARDOWN_GRACE).await;
-        runner.grace_over.cancel();
-        sleep(LAST_WORD).await;
-    };
     tokio::select! {
         biased;
         _ = join_all(queues) => {}
-        () = wind_down => {}
+        () = runner.wind_down() => {}
     }
     let mut report = runner.tally.into_inner().into_report(run, plan);
     report.min_coverage = options.min_coverage;
@@ -136,6 +128,31 @@ struct Queue<'a> {
 }
 
 impl<'a> Runner<'a> {
+    fn new(run: &'a Run, plan: &'a Plan, options: &'a RunOptions) -> Self {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = options.jobs.unwrap_or_else(|| cores().max(LEAST_JOBS));
+        Self {
+            run,
+            plan,
+            options,
+            jobs: jobs as u32,
+            slots: Semaphore::new(jobs),
+            openings: Openings::new(run, plan),
+            tally: Mutex::new(Tally::new(plan, &run.mask)),
+            has_failed: AtomicBool::new(false),
+            observer: None,
+            grace_over: CancellationToken::new(),
+        }
+    }
+
+    /// Returns once the run has been stopped, and what still goes on has had its time.
+    async fn wind_down(&self) {
+        self.run.stop.cancelled().await;
+        sleep(TEARDOWN_GRACE).await;
+        self.grace_over.cancel();
+        sleep(LAST_WORD).await;
+    }
+
     fn queues(&self) -> Vec<Queue<'a>> {
         let (mut queues, mut place) = (Vec::<Queue<'a>>::new(), 0);
         for pairing in &self.plan.pairings {

@@ -58,7 +58,7 @@ impl Lane<'_> {
                 Verdict::skipped(why)
             }
             _ if let Preparation::Failed(verdict) = &rig.preparation => Verdict::clone(verdict),
-            (Some(session), Some(headers)) => match Box::pin(rig.open_guest(session, headers)).await {
+            (Some(session), Some(headers)) => match Box::pin(rig.open_guest(session, Some(headers))).await {
                 Ok(session) => {
                     Box::pin(self.play(&mut rig, test, Some(Guest { session, headers }), None)).await
                 }
@@ -116,7 +116,7 @@ impl Lane<'_> {
         Ok((rig, None))
     }
 
-    async fn prepare(&mut self, rig: &mut Rig) {
+    pub async fn prepare(&mut self, rig: &mut Rig) {
         let outer = rig.scope.clone();
         let mut trial = Trial::new(&outer, OF_SETUP, None);
         rig.take_log();

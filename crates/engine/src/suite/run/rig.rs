@@ -43,7 +43,8 @@ pub(super) struct Rig {
     pub first_writer: Mutex<Option<usize>>,
     /// Counts what was seen to go wrong that any request under way may have caused.
     disturbances: AtomicUsize,
-    wanted: Wanted,
+    pub wanted: Wanted,
+    observer: Option<Arc<dyn Observer>>,
     roots: Vec<Text>,
     log: Log,
 }
@@ -98,6 +99,7 @@ impl Rig {
             first_writer: Mutex::default(),
             disturbances: AtomicUsize::new(0),
             wanted: unit.protocol.first(),
+            observer: runner.observer.clone(),
             roots: roots.cloned().unwrap_or_default(),
             log: Log::default(),
         })
@@ -115,14 +117,14 @@ impl Rig {
         Ok(self.session.insert(session))
     }
 
-    /// A second session with the running server, under other headers.
-    pub async fn open_guest(&self, host: &Session, guise: &Guise) -> Result<Session, Box<Unopened>> {
+    /// A second session with the running server, perhaps under other headers.
+    pub async fn open_guest(&self, host: &Session, guise: Option<&Guise>) -> Result<Session, Box<Unopened>> {
         let mut target = Target {
             launch: None,
             url: host.url().map(Template::from),
             transport: Some(host.transport()),
             files: None,
-            ..guise.on(&self.server.target)
+            ..guise.map_or_else(|| Target::clone(&self.server.target), |guise| guise.on(&self.server.target))
         };
         point_at(&self.fakes, &mut target);
         self.server.with_target(target).open(&self.options(Wanted::Exactly(host.revision()))).await
@@ -143,7 +145,8 @@ impl Rig {
     }
 
     fn options(&self, wanted: Wanted) -> OpenOptions {
-        let observer = Arc::new(Witness { inner: self.passive.clone(), log: self.log.clone() });
+        let own = || Arc::new(Witness { inner: self.passive.clone(), log: self.log.clone() }) as _;
+        let observer = self.observer.clone().unwrap_or_else(own);
         OpenOptions { wanted, host: self.host.clone(), observer: Some(observer), ..OpenOptions::default() }
     }
 

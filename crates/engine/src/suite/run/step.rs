@@ -129,11 +129,11 @@ impl Round<'_> {
                 None => self.try_once(true).await,
             }
         };
-        self.stage
-            .halt
-            .run_until_cancelled(judged)
-            .await
-            .unwrap_or_else(|| Err(Setback::Undecided("the run was stopped during it".into())))
+        let (started, stopped) =
+            (Instant::now(), || Err(Setback::Undecided("the run was stopped during it".into())));
+        let judged = self.stage.halt.run_until_cancelled(judged).await.unwrap_or_else(stopped);
+        self.tell_auditor(started, &judged);
+        judged
     }
 
     async fn try_until_it_holds(&self, retry: Retry) -> Result<Judgement, Setback> {

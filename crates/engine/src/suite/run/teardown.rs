@@ -8,7 +8,20 @@ use super::{
     rig::{Preparation, Rig},
     trial::{Peer, Phase, Place, Stage, Trial, Verdict},
 };
-use crate::suite::{model::Test, snapshots::OF_TEARDOWN};
+use crate::suite::{
+    model::{Step, Test},
+    snapshots::OF_TEARDOWN,
+};
+
+impl Trial<'_> {
+    /// There is nothing to undo where a step did not get as far as saving its value.
+    pub fn has_work_for(&self, teardown: &Step) -> bool {
+        let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
+        let is_repeated = teardown.extras().repetition.is_some();
+        let lacks = |name: &String| self.scope.get(name).is_none_or(|value| is_repeated && is_empty(value));
+        !teardown.needs.iter().any(lacks)
+    }
+}
 
 impl Lane<'_> {
     /// The steps of `test`, or else of the file. After a crash or hang they go on with a new server, since what the
@@ -27,12 +40,7 @@ impl Lane<'_> {
         let mut is_replaced = matches!(rig.preparation, Preparation::Lost);
         trial.allowed = None;
         for (at, step) in steps.iter().enumerate() {
-            // There is nothing to undo where a step did not get as far as saving its value.
-            let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
-            let is_repeated = step.extras().repetition.is_some();
-            let lacks =
-                |name: &String| trial.scope.get(name).is_none_or(|value| is_repeated && is_empty(value));
-            if step.needs.iter().any(lacks) {
+            if !trial.has_work_for(step) {
                 continue;
             }
             if rig.session.is_none() {
@@ -64,7 +72,7 @@ impl Lane<'_> {
             return false;
         }
         let (Some(guest), Some(host)) = (guest, &rig.session) else { return true };
-        rig.open_guest(host, guest.headers).await.map(|session| guest.session = session).is_ok()
+        rig.open_guest(host, Some(guest.headers)).await.map(|session| guest.session = session).is_ok()
     }
 
     /// Makes a rig whose server was lost ready for the file's setup again.

@@ -10,7 +10,7 @@ use seatrial_wire::{Revision, text};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{lane::Lane, rig::Rig};
+use super::{lane::Lane, rig::Rig, scenario::Judged};
 use crate::suite::{
     model::{Step, Test},
     snapshots::Taken,
@@ -93,10 +93,12 @@ pub(super) struct Trial<'a> {
     pub allowed: Option<Duration>,
     pub started: Instant,
     pub has_run: bool,
-    revision: Option<Revision>,
+    pub revision: Option<Revision>,
     /// Why there is no verdict, unless something failed.
     pub undecided: Option<String>,
     pub failed_outside_steps: bool,
+    /// Told of each request as it is judged.
+    pub auditor: Option<&'a (dyn Fn(Judged<'_>) + Sync)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -150,8 +152,11 @@ pub(super) fn is_fatal(error: &Error) -> bool {
 
 impl<'a> Trial<'a> {
     pub fn new(outer: &'a Scope<'a>, name: &'a str, allowed: Option<Duration>) -> Self {
+        let mut scope = Scope::within(outer);
+        // For a test with a `weight`, where it is not under load.
+        scope.set("index", 0.into());
         Self {
-            scope: Scope::within(outer),
+            scope,
             name,
             failures: Vec::new(),
             findings: Findings::default(),
@@ -164,6 +169,7 @@ impl<'a> Trial<'a> {
             revision: None,
             undecided: None,
             failed_outside_steps: false,
+            auditor: None,
         }
     }
 
