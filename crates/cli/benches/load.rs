@@ -107,7 +107,8 @@ fn request(era: &str, url: &str, folder: &Path) -> (Value, Value) {
     let lines = fs::read_to_string(file).unwrap();
     let mut frame: Value =
         serde_json::from_str(lines.lines().find(|line| line.contains("tools/call")).unwrap()).unwrap();
-    (frame["http"]["headers"].take(), frame["message"].take())
+    let headers: Vec<(String, String)> = serde_json::from_value(frame["http"]["headers"].take()).unwrap();
+    (Value::from_iter(headers), frame["message"].take())
 }
 
 /// They take turns, so that the machine's moods fall on all alike.

@@ -17,6 +17,11 @@ use std::io;
 
 use crate::{args::Cli, exit::Exit, output::Console};
 
+/// Most of a message's cost is in small allocations, which the system's allocator makes at half the speed.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     #[cfg(unix)]
     seatrial_client::process::keeper::run_if_asked();

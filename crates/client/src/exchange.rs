@@ -1,7 +1,8 @@
 //! Where every frame of a connection passes: shown to the taps, then routed to whoever waits for it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use seatrial_wire::{Flaw, Frame, Id, Message, Tap, frame::Purpose, message::Kind};
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! A response from the server.
 
 use bytes::Bytes;
-use seatrial_wire::{Message, payload::raw_member, text};
+use seatrial_wire::{Members, Message, payload::raw_member, text};
 use serde_json::{Value, value::RawValue};
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ impl Reply {
 
     /// Whether this is an error of either kind: JSON-RPC's, or a tool's.
     pub fn is_failure(&self) -> bool {
-        self.error().is_some() || self.result()["isError"] == true
+        self.error().is_some() || *self.result().at("isError") == true
     }
 
     /// The `result` or `error` member, with its keys and numbers as the server wrote them.

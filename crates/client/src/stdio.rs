@@ -21,6 +21,8 @@ use crate::{
     process::{Process, Status},
 };
 
+/// Then their callers get to send again, so that the server has work while we read the rest.
+const REPLIES_A_TURN: usize = 32;
 const READ_SIZE: usize = 64 << 10;
 /// Unwritten bytes beyond which answers to the server wait, so that a flood of requests cannot fill memory.
 const BACKLOG: usize = 1 << 20;
@@ -159,7 +161,7 @@ async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder:
             }
             Err(_) => decoder.give_up_waiting(&mut payloads),
         }
-        for mut payload in payloads.drain(..) {
+        for (mut payload, number) in payloads.drain(..).zip(1_usize..) {
             if payload.json.as_ref().is_some_and(|json| is_echo(Message(json), echoes)) {
                 (payload.json, payload.flaw, echoes) = (None, Some(Flaw::Echo), true);
             }
@@ -167,6 +169,9 @@ async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder:
                 patience = NO_NEWLINE_PATIENCE;
             }
             exchange.receive(Frame::new(Direction::FromServer, payload, None)).await;
+            if number.is_multiple_of(REPLIES_A_TURN) {
+                tokio::task::yield_now().await;
+            }
         }
         if chunk.len() > READ_SIZE / 4 {
             // A flood must not starve the timers.

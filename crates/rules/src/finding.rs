@@ -60,7 +60,7 @@ impl Finding {
     }
 
     pub fn in_revision(mut self, revision: Option<Revision>) -> Self {
-        self.revisions.extend(revision);
+        self.revisions.extend(revision.filter(|revision| !self.revisions.contains(revision)));
         self
     }
 

@@ -7,6 +7,7 @@ pub mod json;
 pub mod lines;
 pub mod listing;
 pub mod mask;
+mod members;
 pub mod message;
 pub mod opening;
 pub mod payload;
@@ -19,6 +20,7 @@ mod tree;
 
 pub use frame::{Closing, ConnectionInfo, Direction, Frame, HttpHead, Observer, Tap, Transport};
 pub use listing::ListKind;
+pub use members::Members;
 pub use message::{Id, Message};
 pub use payload::{Flaw, Payload};
 pub use revision::{Era, Revision};

@@ -5,6 +5,7 @@ use std::mem;
 use bytes::Bytes;
 
 use crate::{
+    Members,
     json::{Brackets, Limit},
     message::{Kind, Message, QUESTIONS},
     payload::{Flaw, Payload, starts_like_json},
@@ -105,7 +106,7 @@ impl LineDecoder {
         if !self.recovers {
             return out.push(payload);
         }
-        let declares_itself = payload.json.as_ref().is_some_and(|json| json.get("jsonrpc").is_some());
+        let declares_itself = payload.json.as_ref().is_some_and(|json| json.member("jsonrpc").is_some());
         if !declares_itself && let Some((lines, brackets)) = &mut self.unclosed {
             lines.push(b'\n');
             lines.extend_from_slice(&payload.bytes);

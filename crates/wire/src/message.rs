@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
+use crate::Members;
+
 pub type Object = Map<String, Value>;
 
 pub mod code {
@@ -89,45 +91,52 @@ pub enum Kind {
 pub struct Message<'a>(pub &'a Value);
 
 impl<'a> Message<'a> {
+    #[inline]
     pub fn kind(self) -> Kind {
-        match self.0.get("method") {
-            Some(Value::String(_)) if self.0.get("result").is_some() => Kind::Response,
+        match self.0.member("method") {
+            Some(Value::String(_)) if self.0.member("result").is_some() => Kind::Response,
             Some(Value::String(method)) if method.starts_with("notifications/") => Kind::Notification,
-            Some(Value::String(_)) if self.0.get("id").is_some() => Kind::Request,
+            Some(Value::String(_)) if self.0.member("id").is_some() => Kind::Request,
             Some(Value::String(_)) => Kind::Notification,
             _ => Kind::Response,
         }
     }
 
+    #[inline]
     pub fn id(self) -> Option<Id> {
-        Id::from_value(&self.0["id"])
+        Id::from_value(self.0.at("id"))
     }
 
+    #[inline]
     pub fn method(self) -> &'a str {
-        self.0["method"].as_str().unwrap_or_default()
+        self.0.at("method").as_str().unwrap_or_default()
     }
 
+    #[inline]
     pub fn params(self) -> &'a Value {
-        &self.0["params"]
+        self.0.at("params")
     }
 
+    #[inline]
     pub fn result(self) -> &'a Value {
-        &self.0["result"]
+        self.0.at("result")
     }
 
     /// The tool, prompt or resource that a request names.
+    #[inline]
     pub fn subject(self) -> Option<&'a str> {
-        self.params()["name"].as_str().or_else(|| self.params()["uri"].as_str())
+        self.params().at("name").as_str().or_else(|| self.params().at("uri").as_str())
     }
 
     /// The revision that a request of the stateless era names, known or not.
+    #[inline]
     pub fn stateless_revision(self) -> Option<&'a str> {
-        self.params()["_meta"][meta::REVISION].as_str()
+        self.params().at("_meta").at(meta::REVISION).as_str()
     }
 
     /// The request that a `notifications/cancelled` is about.
     pub fn cancelled(self) -> Option<Id> {
-        Id::from_value(&self.params()["requestId"]).filter(|_| self.method() == "notifications/cancelled")
+        Id::from_value(self.params().at("requestId")).filter(|_| self.method() == "notifications/cancelled")
     }
 
     /// The id of a message of this kind.
@@ -136,18 +145,19 @@ impl<'a> Message<'a> {
     }
 
     /// `"error": null` beside a result is no error.
+    #[inline]
     pub fn error(self) -> Option<&'a Value> {
-        self.0.get("error").filter(|error| !error.is_null())
+        self.0.member("error").filter(|error| !error.is_null())
     }
 
     pub fn error_code(self) -> Option<i64> {
-        integer(&self.0["error"]["code"])
+        integer(self.0.at("error").at("code"))
     }
 
     /// `error -32601: Method not found`
     pub fn describe_error(self) -> Option<String> {
         let error = self.error()?;
-        let text = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+        let text = error.at("message").as_str().map_or_else(|| error.to_string(), str::to_owned);
         let words = crate::text::clip(&text, 1000).split_whitespace().collect::<Vec<_>>().join(" ");
         let text = crate::text::clip(&words, 150);
         Some(match self.error_code() {
@@ -160,7 +170,7 @@ impl<'a> Message<'a> {
 /// Whether `value` is meant as a message or a batch, however badly, rather than being a line of a JSON log.
 pub fn resembles_message(value: &Value) -> bool {
     match value {
-        Value::Object(members) if members.contains_key("jsonrpc") => true,
+        Value::Object(_) if value.member("jsonrpc").is_some() => true,
         Value::Object(members) => {
             let has = |key: &str| members.contains_key(key);
             members.keys().all(|key| matches!(key.as_str(), "id" | "method" | "params" | "result" | "error"))

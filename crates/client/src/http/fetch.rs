@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::{Method, redirect, retry};
 use seatrial_wire::{Direction, Frame, HttpHead, Payload, frame::Purpose, json::Limit, mask::sounds_secret};
-use url::{Origin, Url};
+use url::Url;
 
 use super::{
     access::{AUTHORIZATION, Access},
@@ -28,8 +28,8 @@ pub(super) const USER_AGENT: &str = concat!("seatrial/", env!("CARGO_PKG_VERSION
 pub(crate) type Headers = Vec<(String, String)>;
 
 pub(crate) struct Fetcher {
-    /// The user's headers may hold credentials, so they go to this origin alone.
-    origin: Origin,
+    /// The user's headers may hold credentials, so they go to its origin alone.
+    home: Url,
     user_headers: Headers,
     pub access: Access,
     pub max_bytes: usize,
@@ -43,7 +43,7 @@ pub(crate) struct Fetcher {
 pub struct Response {
     pub head: Arc<HttpHead>,
     pub url: Url,
-    inner: reqwest::Response,
+    inner: Box<reqwest::Response>,
     pub max_bytes: usize,
 }
 
@@ -51,7 +51,7 @@ impl Fetcher {
     pub fn new(server: &Server, url: &Url, user_headers: Headers) -> Self {
         let target = &server.target;
         Self {
-            origin: url.origin(),
+            home: url.clone(),
             access: Access::new(server, url, &user_headers),
             user_headers,
             max_bytes: target.limits.max_message_bytes,
@@ -64,6 +64,13 @@ impl Fetcher {
 
     pub fn refusal(&self, head: Arc<HttpHead>, body: Bytes) -> Refusal {
         Refusal { head, body, login: self.login.clone() }
+    }
+
+    /// As comparing origins, without making them.
+    fn is_home(&self, url: &Url) -> bool {
+        let home = &self.home;
+        (url.scheme(), url.host(), url.port_or_known_default())
+            == (home.scheme(), home.host(), home.port_or_known_default())
     }
 
     pub fn disconnect(&self) {
@@ -102,16 +109,15 @@ impl Fetcher {
         let (mut frame, presented) =
             (Frame::new(Direction::ToServer, body, None), self.access.presented(&purpose));
         let is_ours = presented.is_none() && headers.iter().all(|(name, _)| name != AUTHORIZATION);
-        let Some(credentials) = self.access.managed().filter(|_| is_ours && url.origin() == self.origin)
-        else {
-            return self.follow(exchange, &purpose, url, (&headers, presented), &mut frame).await;
+        let Some(credentials) = self.access.managed().filter(|_| is_ours && self.is_home(url)) else {
+            return Box::pin(self.follow(exchange, &purpose, url, (&headers, presented), &mut frame)).await;
         };
         let mut attempt = Attempt::default();
         loop {
             let token = exchange.off_the_clock(credentials.token()).await?;
             let sent = (&headers, token.clone().map(Presented::Bearer));
             let response = self.follow(exchange, &purpose, url, sent, &mut frame).await?;
-            if !matches!(response.head.status, Some(401 | 403)) || response.url.origin() != self.origin {
+            if !matches!(response.head.status, Some(401 | 403)) || !self.is_home(&response.url) {
                 credentials.accepted();
                 return Ok(response);
             }
@@ -137,7 +143,7 @@ impl Fetcher {
         for _ in 0..MAX_REDIRECTS {
             let Some(next) = response.redirect() else { break };
             exchange.observe(&Frame::new(Direction::FromServer, Payload::default(), Some(response.head)));
-            response = self.fetch_once(exchange, purpose, next, &sent, frame).await?;
+            response = Box::pin(self.fetch_once(exchange, purpose, next, &sent, frame)).await?;
         }
         Ok(response)
     }
@@ -151,7 +157,7 @@ impl Fetcher {
         frame: &mut Frame,
     ) -> Result<Response, Failure> {
         let mut headers = Headers::clone(headers);
-        if url.origin() == self.origin {
+        if self.is_home(&url) {
             headers.retain(|(name, _)| self.user_headers.iter().all(|(replaced, _)| replaced != name));
             headers.extend(self.user_headers.iter().cloned());
             headers.retain(|(name, _)| name != AUTHORIZATION || presented.is_none());
@@ -177,13 +183,19 @@ impl Fetcher {
         }
         let exchange = self.exchanges.fetch_add(1, Ordering::Relaxed) + 1;
         let head = |status, headers| {
-            Arc::new(HttpHead { exchange, purpose: purpose.clone(), url: url.to_string(), status, headers })
+            Arc::new(HttpHead {
+                exchange,
+                purpose: purpose.clone(),
+                url: url.as_str().to_owned(),
+                status,
+                headers,
+            })
         };
         frame.http = Some(head(None, headers));
         taps.observe(frame);
         let inner = request.send().await.map_err(|error| network::explain(&error, &url))?;
         let head = head(Some(inner.status().as_u16()), headers_of(&inner));
-        Ok(Response { head, url, inner, max_bytes: self.max_bytes })
+        Ok(Response { head, url, inner: inner.into(), max_bytes: self.max_bytes })
     }
 
     fn client(&self, url: &Url) -> Result<reqwest::Client, Failure> {
@@ -207,7 +219,8 @@ pub(super) fn client_builder(url: &Url, certificates: &[Vec<u8>]) -> reqwest::Cl
 
 pub(super) fn headers_of(response: &reqwest::Response) -> Headers {
     let all = response.headers().iter();
-    all.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect()
+    all.map(|(name, value)| (name.as_str().to_owned(), String::from_utf8_lossy(value.as_bytes()).into()))
+        .collect()
 }
 
 impl Response {

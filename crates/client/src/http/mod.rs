@@ -204,6 +204,8 @@ impl Http {
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
         let closed = self.closed.clone();
+        // Or each wrapper would hold its own copy, to be moved with it.
+        let work = Box::pin(work);
         tokio::spawn(async move { closed.run_until_cancelled(work).await }).abort_handle()
     }
 
@@ -215,7 +217,8 @@ impl Http {
         let session = self.session.lock();
         let revision = session.revision.filter(|revision| *revision >= Revision::V2025_06_18);
         let id = session.id.iter().map(|id| ("mcp-session-id".to_owned(), id.clone()));
-        id.chain(revision.map(|revision| ("mcp-protocol-version".to_owned(), revision.to_string()))).collect()
+        id.chain(revision.map(|revision| ("mcp-protocol-version".to_owned(), revision.as_str().to_owned())))
+            .collect()
     }
 
     async fn post_request(self: &Arc<Self>, request: Request) -> Result<(), Failure> {
@@ -232,14 +235,14 @@ impl Http {
         let head = response.head.clone();
         if self.endpoint.get().is_some() && head.is_success() {
             // The answer comes on the one stream.
-            let _ = timeout(FAREWELL, self.refusal(response)).await;
+            let _ = Box::pin(timeout(FAREWELL, self.refusal(response))).await;
             return Ok(());
         }
         if is_initialize && head.is_success() {
             self.session.lock().id = head.header("mcp-session-id").map(str::to_owned);
         }
         if head.is_success() && head.is_event_stream() {
-            return self.follow_response_stream(response, &id, !is_stateless).await;
+            return Box::pin(self.follow_response_stream(response, &id, !is_stateless)).await;
         }
         self.deliver_body(response.body().await?, head, &id, in_session).await
     }

@@ -25,6 +25,7 @@ pub use self::{
 use crate::{
     connection::{Connection, Ending, Link},
     error::{Error, Failure},
+    http::Http,
     pending::{Budget, Pending},
     process::Status,
     reply::Reply,
@@ -196,10 +197,21 @@ impl Session {
     }
 
     async fn exchange(&self, method: &str, params: Value, budget: &Budget) -> Result<Reply, Error> {
-        let http = match &self.connection.link {
-            Link::Http(http) if !self.revision().is_stateless() => http,
-            _ => return self.start(method, params).within(budget).await,
-        };
+        match &self.connection.link {
+            Link::Http(http) if !self.revision().is_stateless() => {
+                Box::pin(self.exchange_in_session(http, method, params, budget)).await
+            }
+            _ => self.start(method, params).within(budget).await,
+        }
+    }
+
+    async fn exchange_in_session(
+        &self,
+        http: &Http,
+        method: &str,
+        params: Value,
+        budget: &Budget,
+    ) -> Result<Reply, Error> {
         let session_id = http.session_id();
         match self.start(method, params.clone()).within(budget).await {
             // The server has ended the session and did not run the request, so the client starts over.

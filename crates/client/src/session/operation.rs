@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use seatrial_wire::{
-    Message,
+    Members, Message,
     message::{Object, code, meta},
 };
 use serde_json::{Value, json};
@@ -49,7 +49,9 @@ impl Session {
                 request: Sent::named("tools/call"),
             });
         }
-        let mut params = Value::from_iter([("name", name.into()), ("arguments", arguments)]);
+        let mut params = Object::with_capacity(3);
+        params.extend([("name".into(), name.into()), ("arguments".into(), arguments)]);
+        let mut params = Value::from(params);
         if self.has_core_tasks() && (options.as_task || self.tools.lock().needs_task(name)) {
             params["task"] = json!({});
         }
@@ -60,7 +62,7 @@ impl Session {
             Some(params) => {
                 self.tools.lock().listed = false;
                 self.learn_tools().await?;
-                self.operate("tools/call", params, options).await
+                Box::pin(self.operate("tools/call", params, options)).await
             }
             None => Ok(reply),
         }
@@ -84,7 +86,7 @@ impl Session {
         let _progress = self.apply(options, &mut params, &budget).await?;
         let failed = |failure| Error { failure, request: Sent::named(method) };
         if !self.revision().is_stateless() {
-            let as_task = params.get("task").is_some();
+            let as_task = params.member("task").is_some();
             let reply = self.exchange(method, params, &budget).await?;
             return if as_task {
                 Box::pin(self.await_core_task(reply, &budget, options)).await
@@ -95,10 +97,11 @@ impl Session {
         let mut attempt = params.clone();
         for round in 0.. {
             let reply = self.exchange(method, attempt, &budget).await?;
-            match reply.result()["resultType"].as_str() {
+            match reply.result().at("resultType").as_str() {
                 Some("input_required") if round == MAX_INPUT_ROUNDS => break,
                 Some("input_required") => {
-                    attempt = self.with_input(&params, reply.result(), &budget).await.map_err(failed)?
+                    attempt =
+                        Box::pin(self.with_input(&params, reply.result(), &budget)).await.map_err(failed)?
                 }
                 Some("task") => return Box::pin(self.await_extension_task(reply, &budget, options)).await,
                 _ => return Ok(reply),

@@ -132,7 +132,9 @@ impl<'a> Iterations<'a> {
         };
         let has_failed = unanswered.is_some();
         let death = unanswered.filter(|error| self.halts(error, seat.has_ended()));
-        self.stand.leave(seat, death).await;
+        if death.is_some() || seat.is_own() {
+            Box::pin(self.stand.leave(seat, death)).await;
+        }
         if has_failed || turn.scenario.is_some() {
             // What fails before it is sent never waits, and would keep everything else from running.
             tokio::task::coop::consume_budget().await;

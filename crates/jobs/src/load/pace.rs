@@ -17,7 +17,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::iteration::Iterations;
+use super::iteration::{Iterations, Turn};
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// After the last iteration came due, for those that are still waiting to be sent.
@@ -58,7 +58,8 @@ struct Pacer<'a> {
     iterations: &'a Iterations<'a>,
     stretch: Stretch,
     started: Instant,
-    /// The requests of the iterations that have begun.
+    /// The iterations that have begun, and their requests.
+    begun: Cell<u64>,
     claimed: Cell<u64>,
     strain: Cell<Strain>,
 }
@@ -66,8 +67,14 @@ struct Pacer<'a> {
 /// `label` goes before the live figures.
 pub(super) async fn apply(iterations: &Iterations<'_>, stretch: Stretch, label: &str) -> (Figures, Strain) {
     let (started_at, worked) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), processor_time());
-    let pacer =
-        Pacer { iterations, stretch, started: Instant::now(), claimed: 0.into(), strain: Cell::default() };
+    let pacer = Pacer {
+        iterations,
+        stretch,
+        started: Instant::now(),
+        begun: 0.into(),
+        claimed: 0.into(),
+        strain: Cell::default(),
+    };
     let load = async {
         match stretch.rate {
             Some(rate) => pacer.at_rate(rate).await,
@@ -85,8 +92,7 @@ pub(super) async fn apply(iterations: &Iterations<'_>, stretch: Stretch, label: 
     }
     let (mut figures, elapsed) = (iterations.meter.take(), pacer.started.elapsed());
     // Waiting for a reply that never comes is no part of the time that the load took.
-    let planned =
-        stretch.rate.map(|rate| pacer.turns(rate).min(elapsed.as_secs_f64() * rate).max(1.0) / rate);
+    let planned = stretch.rate.map(|rate| pacer.begun.get() as f64 / rate);
     let answering = iterations.meter.last_reply().saturating_duration_since(pacer.started).as_secs_f64();
     let least = planned.or(stretch
         .duration
@@ -105,8 +111,9 @@ impl Pacer<'_> {
         self.stretch.requests.is_some_and(|most| self.claimed.get() >= most)
     }
 
-    fn claim(&self) -> super::iteration::Turn<'_> {
+    fn claim(&self) -> Turn<'_> {
         let turn = self.iterations.next();
+        self.begun.update(|begun| begun + 1);
         self.claimed.set(self.claimed.get().saturating_add(turn.requests()));
         turn
     }

@@ -2,10 +2,7 @@
 
 use std::str::FromStr;
 
-use seatrial_report::{
-    Event,
-    load::{self, Measure, Ramp, Step, judge, step_line},
-};
+use seatrial_report::load::{self, Measure, Ramp, Step, judge};
 
 use super::{Campaign, pace::Stretch};
 
@@ -47,7 +44,8 @@ impl Campaign<'_> {
         let (mut ramp, mut rate) = (Ramp::default(), stretch.rate.unwrap_or(1.0));
         let most = self.options.max_rate.unwrap_or(super::HIGHEST_RATE);
         loop {
-            let label = format!("at {}: ", load::rate(rate));
+            let held = ramp.held_rate.map(|held| format!("{} held, ", load::rate(held))).unwrap_or_default();
+            let label = format!("{held}trying {}: ", load::rate(rate));
             let (figures, strain) = self.measure(Stretch { rate: Some(rate), ..stretch }, &label).await;
             // A floor on the rate is for the step that holds last.
             let thresholds =
@@ -63,7 +61,6 @@ impl Campaign<'_> {
             };
             let p99_ms = total.latency.percentile(99.0).as_micros() as f64 / 1000.0;
             let step = Step { rate, per_second: figures.per_second, p99_ms, errors: total.errors(), broke };
-            (self.iterations.run.listener)(Event::Said { line: step_line(&step).trim_start() });
             let has_held = step.broke.is_none();
             ramp.steps.push(step);
             match (has_held, ramp.held_rate) {

@@ -168,7 +168,9 @@ impl Account {
     async fn current(&self) -> Result<Option<String>, Denial> {
         if !self.state.lock().has_begun {
             match self.stored_login()? {
-                None if self.is_configured() => self.renew(Need { may_ask: true, ..Need::default() }).await?,
+                None if self.is_configured() => {
+                    Box::pin(self.renew(Need { may_ask: true, ..Need::default() })).await?
+                }
                 stored => self.hold(stored),
             }
         }
@@ -177,13 +179,15 @@ impl Account {
             .lock()
             .held
             .as_ref()
-            .map(|entry| entry.tokens.clone())
-            .filter(|tokens| tokens.is_due());
+            .filter(|entry| entry.tokens.is_due())
+            .map(|entry| entry.tokens.clone());
         if let Some(due) = due {
             let need =
                 Need { stale: Some(due.access_token.clone()), may_ask: due.has_expired(), ..Need::default() };
             // What is still valid is used for as long as it is.
-            self.renew(need).await.or_else(|denial| if due.has_expired() { Err(denial) } else { Ok(()) })?;
+            Box::pin(self.renew(need))
+                .await
+                .or_else(|denial| if due.has_expired() { Err(denial) } else { Ok(()) })?;
         }
         let mut state = self.state.lock();
         state.takers += 1;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     figures::{Failures, Figures, Kind, Tally},
     latency::Latency,
-    text::{progress_line, step_line},
+    text::progress_line,
     threshold::{Measure, Reading, Threshold, judge},
 };
 use crate::{Case, Outcome, Report, Status};

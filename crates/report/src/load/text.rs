@@ -168,7 +168,7 @@ fn usage(samples: &[Usage]) -> String {
     )
 }
 
-pub fn step_line(step: &Step) -> String {
+fn step_line(step: &Step) -> String {
     let p99 = time(Duration::try_from_secs_f64(step.p99_ms / 1000.0).unwrap_or_default());
     let outcome = step.broke.as_ref().map_or("held".into(), |why| format!("broke: {}", escape_line(why)));
     format!("{:>10}  p99 {p99:>8}  {outcome}", rate(step.rate))

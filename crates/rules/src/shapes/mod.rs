@@ -6,7 +6,7 @@ pub(crate) mod results;
 pub(crate) mod syntax;
 pub(crate) mod talk;
 
-use seatrial_wire::{Revision, message::integer, text};
+use seatrial_wire::{Members, Revision, message::integer, text};
 use serde_json::Value;
 
 use crate::{
@@ -144,7 +144,7 @@ impl Walk<'_> {
     fn members(&mut self, rule: &'static Rule, members: &[Member], object: &Value) {
         let (revision, mut missing) = (self.revision, Vec::new());
         for member in members.iter().filter(|member| (member.first..=member.last).contains(&revision)) {
-            match object.get(member.name) {
+            match object.member(member.name) {
                 Some(value) => self.enter(member.name, rule, member.shape, value),
                 None if member.required => missing.push(format!("`{}`", member.name)),
                 None => {}
@@ -164,7 +164,7 @@ impl Walk<'_> {
     }
 
     fn tagged(&mut self, rule: &'static Rule, kinds: &[(&str, Revision, &Shape)], value: &Value) {
-        match kinds.iter().find(|(name, ..)| value["type"] == *name) {
+        match kinds.iter().find(|(name, ..)| *value.at("type") == *name) {
             Some((_, first, shape)) if *first <= self.revision => self.visit(rule, shape, value),
             Some((name, first, _)) => {
                 let message =

@@ -1,5 +1,6 @@
 //! What the blocks of a well-formed result should have beyond their shape.
 
+use seatrial_wire::Members;
 use seatrial_wire::Revision;
 use serde_json::Value;
 
@@ -23,14 +24,14 @@ impl Watcher {
     }
 
     fn judge_tool_content<'a>(&self, result: &'a Value) -> [Option<(Finding, &'a Value)>; 2] {
-        let content = &result["content"];
-        let first = |kind: &str| content.as_array()?.iter().find(|block| block["type"] == kind);
+        let content = result.at("content");
+        let first = |kind: &str| content.as_array()?.iter().find(|block| block.at("type") == kind);
         // The Python SDK's result for a tool that returns None has nothing to say.
         let is_nothing =
             |structured: &Value| structured.is_null() || *structured == serde_json::json!({"result": null});
-        let lacks_text = !is_nothing(&result["structuredContent"]) && first("text").is_none();
+        let lacks_text = !is_nothing(result.at("structuredContent")) && first("text").is_none();
         let is_undeclared =
-            self.server_capabilities.is_object() && self.server_capabilities["resources"].is_null();
+            self.server_capabilities.is_object() && self.server_capabilities.at("resources").is_null();
         [
             lacks_text.then(|| {
                 (rule::STRUCTURED_AS_TEXT.finding("structuredContent has no text block beside it"), content)
@@ -44,7 +45,7 @@ impl Watcher {
 
     /// Of a result, or of a message's params.
     pub(super) fn judge_meta(&mut self, holder: &Value, subject: &str) {
-        let (Some(revision), Some(meta)) = (self.agreed(), holder.get("_meta")) else { return };
+        let (Some(revision), Some(meta)) = (self.agreed(), holder.member("_meta")) else { return };
         // The server's missing name and version already stand for this fault.
         if meta.is_object() || revision < Revision::V2026_07_28 {
             self.report_all(shapes::departures(
@@ -59,17 +60,19 @@ impl Watcher {
 }
 
 fn judge_prompt_content(result: &Value) -> [Option<(Finding, &Value)>; 2] {
-    let blocks = || result["messages"].as_array().into_iter().flatten().map(|message| &message["content"]);
+    let blocks =
+        || result.at("messages").as_array().into_iter().flatten().map(|message| message.at("content"));
     let is_mislabelled = |block: &&Value| {
-        matches!(block["type"].as_str(), Some("image" | "audio")) && !syntax::is_mime_type(&block["mimeType"])
+        matches!(block.at("type").as_str(), Some("image" | "audio"))
+            && !syntax::is_mime_type(block.at("mimeType"))
     };
     let is_unlabelled =
-        |block: &&Value| block["type"] == "resource" && block["resource"]["mimeType"].is_null();
+        |block: &&Value| block.at("type") == "resource" && block.at("resource").at("mimeType").is_null();
     [
         blocks().find(is_mislabelled).map(|block| {
             (
                 rule::PROMPT_MEDIA_TYPE.finding("a block's mimeType is not a type and a subtype"),
-                &block["mimeType"],
+                block.at("mimeType"),
             )
         }),
         blocks()

@@ -1,12 +1,10 @@
 //! Which of the client's requests are open, and which were lately answered.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    time::Instant,
-};
+use std::{collections::VecDeque, time::Instant};
 
+use foldhash::HashMap;
 use seatrial_wire::{
-    Frame, Id, Message, Payload, Revision,
+    Frame, Id, Members, Message, Payload, Revision,
     message::{QUESTIONS, meta},
     text,
 };
@@ -48,21 +46,22 @@ pub(super) struct Asked {
 impl Asked {
     pub fn new(request: Message<'_>, frame: &Frame, stateless: Option<Revision>, is_probe: bool) -> Self {
         let (params, bytes) = (request.params(), &frame.payload.bytes);
-        let capabilities = &params["_meta"][meta::CLIENT_CAPABILITIES];
-        let extensions = &capabilities["extensions"];
+        let capabilities = params.at("_meta").at(meta::CLIENT_CAPABILITIES);
+        let extensions = capabilities.at("extensions");
         Self {
             method: request.method().to_owned(),
             name: request.subject().map(str::to_owned),
-            cursor: params.get("cursor").cloned(),
+            cursor: params.member("cursor").cloned(),
             stateless,
             is_probe,
-            accepts_task: params.get("task").is_some() || extensions.get(meta::TASKS_EXTENSION).is_some(),
-            invites: QUESTIONS.map(|(_, capability)| capabilities.get(capability).is_some()),
+            accepts_task: params.member("task").is_some()
+                || extensions.member(meta::TASKS_EXTENSION).is_some(),
+            invites: QUESTIONS.map(|(_, capability)| capabilities.member(capability).is_some()),
             offers: Offers::of(capabilities),
-            token: Id::from_value(&params["_meta"]["progressToken"]),
-            task: params["taskId"].as_str().map(str::to_owned),
+            token: Id::from_value(params.at("_meta").at("progressToken")),
+            task: params.at("taskId").as_str().map(str::to_owned),
             is_cancelled: false,
-            is_invalid: request.0.get("params").is_some_and(|params| !params.is_object()),
+            is_invalid: request.0.member("params").is_some_and(|params| !params.is_object()),
             at: frame.at,
             sent: Payload::opaque(bytes.slice(..bytes.len().min(QUOTED_BYTES))),
         }
@@ -79,7 +78,7 @@ impl Asked {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    open: HashMap<Id, Asked>,
+    open: HashMap<Id, Box<Asked>>,
     /// With whether the answer may only have been a logged copy of the real one.
     answered: VecDeque<(Id, bool)>,
     /// Open requests have been forgotten, or the client used one id twice, so an unknown id proves nothing.
@@ -96,7 +95,7 @@ impl Ledger {
             self.open.clear();
             self.is_incomplete = true;
         }
-        self.open.insert(id, asked);
+        self.open.insert(id, asked.into());
     }
 
     pub fn note_garbage(&mut self) {
@@ -104,7 +103,7 @@ impl Ledger {
     }
 
     pub fn get(&self, id: &Id) -> Option<&Asked> {
-        self.open.get(id)
+        self.open.get(id).map(Box::as_ref)
     }
 
     pub fn cancel(&mut self, id: &Id) {
@@ -114,10 +113,10 @@ impl Ledger {
     }
 
     pub fn any_open(&self, test: impl Fn(&Asked) -> bool) -> bool {
-        self.open.values().any(test)
+        self.open.values().any(|asked| test(asked))
     }
 
-    pub fn answer(&mut self, id: &Id, provisionally: bool) -> Option<Asked> {
+    pub fn answer(&mut self, id: &Id, provisionally: bool) -> Option<Box<Asked>> {
         let (id, asked) = self.open.remove_entry(id)?;
         if self.answered.len() == ANSWERS_REMEMBERED {
             self.answered.pop_front();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use seatrial_wire::{Frame, Id, Message, Revision, message::meta};
+use seatrial_wire::{Frame, Id, Members, Message, Revision, message::meta};
 use serde_json::Value;
 
 use super::{Watcher, recent::Recent, streams::Route};
@@ -25,12 +25,12 @@ fn rank(level: &Value) -> Option<usize> {
 impl Logging {
     pub fn note_request(&mut self, id: &Id, request: Message<'_>) {
         let params = request.params();
-        if let Some(level) = params["_meta"].get(meta::LOG_LEVEL) {
+        if let Some(level) = params.at("_meta").member(meta::LOG_LEVEL) {
             self.asking.insert(id, rank(level).unwrap_or(0));
         }
         if matches!(request.method(), "logging/setLevel" | "initialize") {
             self.threshold = None;
-            self.setting = rank(&params["level"]).map(|rank| (id.clone(), rank));
+            self.setting = rank(params.at("level")).map(|rank| (id.clone(), rank));
         }
     }
 

@@ -24,7 +24,8 @@ use std::{mem, sync::Arc};
 
 use parking_lot::Mutex;
 use seatrial_wire::{
-    Closing, ConnectionInfo, Direction, Frame, Message, Observer, Revision, Tap, Transport, message::Kind,
+    Closing, ConnectionInfo, Direction, Frame, Members, Message, Observer, Revision, Tap, Transport,
+    message::Kind,
 };
 use serde_json::Value;
 
@@ -218,7 +219,7 @@ impl Watcher {
     }
 
     fn judge_version_field(&mut self, message: Message<'_>, frame: &Frame) {
-        if message.0["jsonrpc"] != "2.0" {
+        if message.0.at("jsonrpc") != "2.0" {
             let finding = rule::VERSION_FIELD.finding("a message lacks \"jsonrpc\": \"2.0\"");
             self.report(finding.about("jsonrpc").showing(frame.quote()));
         }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Instant};
 
 use seatrial_shape::validate::{Unusable, Validator};
-use seatrial_wire::{Revision, text};
+use seatrial_wire::{Members, Revision, text};
 use serde_json::Value;
 
 use crate::{Finding, catalogue as rule, shapes::quote};
@@ -57,8 +57,8 @@ impl OutputSchemas {
         let is_current = |schema: &&mut Schema| {
             schema.listed_after == changes_before || schema.listed_after == self.changes.0
         };
-        let schema = self.by_tool.get_mut(tool).filter(is_current).filter(|_| result["isError"] != true);
-        let finding = match (result.get("structuredContent"), schema) {
+        let schema = self.by_tool.get_mut(tool).filter(is_current).filter(|_| *result.at("isError") != true);
+        let finding = match (result.member("structuredContent"), schema) {
             (Some(content), _) if !content.is_object() && !revision.is_stateless() => rule::STRUCTURED_OBJECT
                 .finding("structuredContent is not an object")
                 .showing(quote(tool, "structuredContent", content)),

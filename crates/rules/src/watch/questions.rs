@@ -1,6 +1,6 @@
 //! What a server asks of the client: by a request in the handshake era, and in `inputRequests` after it.
 
-use seatrial_wire::{Revision, message::QUESTIONS};
+use seatrial_wire::{Members, Revision, message::QUESTIONS};
 use serde_json::Value;
 
 use super::{Watcher, elicitation, ledger::Asked, sampling};
@@ -20,13 +20,13 @@ pub(super) struct Offers {
 
 impl Offers {
     pub fn of(capabilities: &Value) -> Self {
-        let (modes, sampling) = (&capabilities["elicitation"], &capabilities["sampling"]);
-        let url = modes.get("url").is_some();
+        let (modes, sampling) = (capabilities.at("elicitation"), capabilities.at("sampling"));
+        let url = modes.member("url").is_some();
         Self {
-            form: modes.get("form").is_some() || !url,
+            form: modes.member("form").is_some() || !url,
             url,
-            tools: sampling.get("tools").is_some(),
-            context: sampling.get("context").is_some(),
+            tools: sampling.member("tools").is_some(),
+            context: sampling.member("context").is_some(),
         }
     }
 }

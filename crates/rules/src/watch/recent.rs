@@ -46,6 +46,9 @@ impl<V> Recent<V> {
     }
 
     pub fn remove(&mut self, key: impl Hash) {
+        if self.young.is_empty() && self.old.is_empty() {
+            return;
+        }
         let key = self.hasher.hash_one(key);
         self.young.remove(&key);
         self.old.remove(&key);

@@ -1,7 +1,7 @@
 //! A response as JSON-RPC sees it: whose it is, and whether it is a result or an error.
 
 use seatrial_wire::{
-    Flaw, Frame, Id, Message, Revision,
+    Flaw, Frame, Id, Members, Message, Revision,
     frame::Purpose,
     message::{code, integer},
     opening::Discovery,
@@ -27,13 +27,13 @@ impl Watcher {
         }
         self.judge_version_field(response, frame);
         let about = |finding: crate::Finding| finding.about(&asked.method).showing(frame.quote());
-        let (result, error) = (response.0.get("result"), response.0.get("error"));
+        let (result, error) = (response.0.member("result"), response.0.member("error"));
         if result.is_some() == error.is_some() {
             let has = if result.is_some() { "both result and error" } else { "neither result nor error" };
             self.report(about(rule::RESULT_XOR_ERROR.finding(format!("a response has {has}"))));
         }
         match (response.error(), result) {
-            (Some(error), _) if integer(&error["code"]).is_none() || !error["message"].is_string() => {
+            (Some(error), _) if integer(error.at("code")).is_none() || !error.at("message").is_string() => {
                 self.report(about(
                     rule::ERROR_SHAPE.finding("an error lacks an integer code or a string message"),
                 ));
@@ -77,17 +77,17 @@ impl Watcher {
     fn learn_revision(&mut self, asked: &Asked, response: Message<'_>) {
         let result = response.result();
         if asked.method == "initialize" && result.is_object() {
-            let named = result["protocolVersion"].as_str().and_then(Revision::named);
+            let named = result.at("protocolVersion").as_str().and_then(Revision::named);
             self.revision = named.filter(|named| !named.is_stateless()).or(Some(Revision::NEWEST_HANDSHAKE));
         } else if asked.stateless.is_some() && result.is_object() {
             self.revision = asked.stateless;
         }
         if matches!(asked.method.as_str(), "initialize" | "server/discover") && result.is_object() {
-            self.server_capabilities = result["capabilities"].clone();
+            self.server_capabilities = result.at("capabilities").clone();
         }
     }
 
-    fn match_request(&mut self, response: Message<'_>, frame: &Frame) -> Option<Asked> {
+    fn match_request(&mut self, response: Message<'_>, frame: &Frame) -> Option<Box<Asked>> {
         let salvaged = frame.payload.flaw == Some(Flaw::Salvaged);
         let mismatch = |message: &str| rule::RESPONSE_ID_MATCHES.finding(message).about("id");
         let Some(id) = response.id() else {

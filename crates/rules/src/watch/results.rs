@@ -1,6 +1,6 @@
 //! What a response says, judged by the method that it answers.
 
-use seatrial_wire::{Frame, ListKind, Revision, message::meta};
+use seatrial_wire::{Frame, ListKind, Members, Revision, message::meta};
 use serde_json::Value;
 
 use super::{Watcher, ledger::Asked};
@@ -68,7 +68,7 @@ impl Watcher {
     /// Judges the form of a result, and returns whether it is the finished one that the method defines.
     fn is_complete(&mut self, asked: &Asked, result: &Value, revision: Revision, frame: &Frame) -> bool {
         let about = |finding: Finding| finding.about(&asked.method).showing(frame.quote());
-        let result_type = result["resultType"].as_str();
+        let result_type = result.at("resultType").as_str();
         if !revision.is_stateless() {
             let from_later = matches!(result_type, Some("input_required" | "task"));
             if from_later {
@@ -76,11 +76,11 @@ impl Watcher {
                     .finding("a result of the stateless era was sent in a handshake session");
                 self.report(about(finding.distinct()));
             }
-            let is_task = asked.accepts_task && result.get("task").is_some();
+            let is_task = asked.accepts_task && result.member("task").is_some();
             return !from_later && !is_task;
         }
-        let info = &result["_meta"][meta::SERVER_INFO];
-        if !info["name"].is_string() || !info["version"].is_string() {
+        let info = result.at("_meta").at(meta::SERVER_INFO);
+        if !info.at("name").is_string() || !info.at("version").is_string() {
             self.report(about(
                 rule::SERVER_INFO.finding("a result does not give the server's name and version in _meta"),
             ));

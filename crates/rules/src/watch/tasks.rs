@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use seatrial_wire::{Frame, Id, Revision};
+use seatrial_wire::{Frame, Id, Members, Revision};
 use serde_json::Value;
 
 use super::{Watcher, errors::INVALID_PARAMS, ledger::Asked, progress::Stage, streams::Route};
@@ -28,9 +28,9 @@ impl Asked {
     pub(super) fn became_task(&self, result: &Value) -> bool {
         self.accepts_task
             && if self.stateless.is_some() {
-                result["resultType"] == "task"
+                result.at("resultType") == "task"
             } else {
-                result.get("task").is_some()
+                result.member("task").is_some()
             }
     }
 }

@@ -284,6 +284,7 @@ fn a_new_suite_a_changed_env_file_and_a_removed_history_are_noticed() {
     hook.await_events(&["down", "recovered"]);
     std::fs::remove_file(sandbox.path("seatrial.db")).unwrap();
     monitor.await_words("a new history begins");
+    let db = [sandbox.path("seatrial.db").display().to_string()];
+    eventually("it is written", || Sandbox::new().run("history --db", &db).out.starts_with("a: healthy"));
     monitor.stop();
-    assert_eq!(history(&sandbox)["servers"][0]["name"], "a");
 }

@@ -67,6 +67,11 @@ impl Seat<'_> {
         self.guest.as_ref().map_or_else(own, Held::get)
     }
 
+    /// Whether it was opened for this once.
+    pub fn is_own(&self) -> bool {
+        matches!(self.rig, Held::Own(_)) || matches!(self.guest, Some(Held::Own(_)))
+    }
+
     pub(super) fn rig(&self) -> &Rig {
         self.rig.get()
     }
@@ -146,7 +151,7 @@ impl Stand<'_> {
         schema.ok_or_else(|| tally.server(self.lane.server_name()).coverage.tools.keys().cloned().collect())
     }
 
-    /// Give it back with [`Self::leave`].
+    /// One that [is its own](Seat::is_own) has to be given back with [`Self::leave`].
     pub async fn seat(&self, turn: usize) -> Result<Seat<'_>, Error> {
         let first = Seat { rig: Held::Shared(&self.rigs[0]), guest: None, at: 0 };
         Ok(match self.seating {
