@@ -11,7 +11,8 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use super::{
-    fetch::{Headers, USER_AGENT, client_builder, headers_of},
+    carrier::{as_pairs, client_builder},
+    fetch::{Headers, USER_AGENT},
     network,
 };
 use crate::error::{Error, Failure};
@@ -78,7 +79,7 @@ impl Errand<'_> {
             .fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
         let request = self.body.into_iter().fold(request, |request, body| request.body(body));
         let mut response = request.send().await.map_err(explain)?;
-        let (status, headers) = (Some(response.status().as_u16()), headers_of(&response));
+        let (status, headers) = (Some(response.status().as_u16()), as_pairs(response.headers()));
         let mut page = Page {
             head: HttpHead { exchange: 0, purpose, url: url.to_string(), status, headers },
             body: Vec::new(),

@@ -7,12 +7,12 @@ use std::sync::{
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use reqwest::{Method, redirect, retry};
 use seatrial_wire::{Direction, Frame, HttpHead, Payload, frame::Purpose, json::Limit, mask::sounds_secret};
 use url::Url;
 
 use super::{
     access::{AUTHORIZATION, Access},
+    carrier::{Body, Carrier, Route},
     network,
 };
 use crate::{
@@ -35,15 +35,15 @@ pub(crate) struct Fetcher {
     pub max_bytes: usize,
     login: LoginHint,
     certificates: Vec<Vec<u8>>,
-    /// For other hosts, which may be behind a proxy, and for loopback, which never is.
-    clients: Mutex<[Option<reqwest::Client>; 2]>,
+    /// By their [`Route`].
+    carriers: Mutex<[Option<Arc<Carrier>>; 3]>,
     exchanges: AtomicU64,
 }
 
 pub struct Response {
     pub head: Arc<HttpHead>,
     pub url: Url,
-    inner: Box<reqwest::Response>,
+    body: Body,
     pub max_bytes: usize,
 }
 
@@ -57,7 +57,7 @@ impl Fetcher {
             max_bytes: target.limits.max_message_bytes,
             login: target.auth.login.clone(),
             certificates: target.certificates.clone(),
-            clients: Mutex::default(),
+            carriers: Mutex::default(),
             exchanges: AtomicU64::new(0),
         }
     }
@@ -74,7 +74,7 @@ impl Fetcher {
     }
 
     pub fn disconnect(&self) {
-        *self.clients.lock() = [None, None];
+        *self.carriers.lock() = Default::default();
     }
 
     pub async fn fetch(
@@ -173,15 +173,7 @@ impl Fetcher {
         } else {
             headers.retain(|(name, _)| name.starts_with("mcp-") || !sounds_secret(name));
         }
-        let method = Method::from_bytes(purpose.method().as_bytes()).unwrap_or_default();
-        let mut request = self.client(&url)?.request(method, url.clone());
-        for (name, value) in &headers {
-            request = request.header(name, value.as_bytes());
-        }
-        if !frame.payload.bytes.is_empty() {
-            request = request.body(frame.payload.bytes.clone());
-        }
-        let exchange = self.exchanges.fetch_add(1, Ordering::Relaxed) + 1;
+        let (carrier, exchange) = (self.carrier(&url)?, self.exchanges.fetch_add(1, Ordering::Relaxed) + 1);
         let head = |status, headers| {
             Arc::new(HttpHead {
                 exchange,
@@ -191,36 +183,20 @@ impl Fetcher {
                 headers,
             })
         };
-        frame.http = Some(head(None, headers));
+        let sent = head(None, headers);
+        frame.http = Some(sent.clone());
         taps.observe(frame);
-        let inner = request.send().await.map_err(|error| network::explain(&error, &url))?;
-        let head = head(Some(inner.status().as_u16()), headers_of(&inner));
-        Ok(Response { head, url, inner: inner.into(), max_bytes: self.max_bytes })
+        let (status, headers, body) =
+            carrier.send(purpose.method(), &url, &sent.headers, frame.payload.bytes.clone()).await?;
+        Ok(Response { head: head(Some(status), headers), url, body, max_bytes: self.max_bytes })
     }
 
-    fn client(&self, url: &Url) -> Result<reqwest::Client, Failure> {
-        let is_loopback = network::is_loopback(url);
-        let slot = &mut self.clients.lock()[usize::from(is_loopback)];
-        if let Some(client) = slot {
-            return Ok(client.clone());
+    fn carrier(&self, url: &Url) -> Result<Arc<Carrier>, Failure> {
+        match &mut self.carriers.lock()[Route::to(url) as usize] {
+            Some(carrier) => Ok(carrier.clone()),
+            slot => Ok(slot.insert(Carrier::new(url, &self.certificates)?.into()).clone()),
         }
-        let built = client_builder(url, &self.certificates).build();
-        Ok(slot.insert(built.map_err(|error| network::explain(&error, url))?).clone())
     }
-}
-
-#[cfg_attr(not(feature = "tls"), expect(unused_variables))]
-pub(super) fn client_builder(url: &Url, certificates: &[Vec<u8>]) -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder().redirect(redirect::Policy::none()).retry(retry::never());
-    #[cfg(feature = "tls")]
-    let builder = builder.tls_backend_preconfigured(super::tls::config(certificates));
-    if network::is_loopback(url) { builder.no_proxy() } else { builder }
-}
-
-pub(super) fn headers_of(response: &reqwest::Response) -> Headers {
-    let all = response.headers().iter();
-    all.map(|(name, value)| (name.as_str().to_owned(), String::from_utf8_lossy(value.as_bytes()).into()))
-        .collect()
 }
 
 impl Response {
@@ -234,7 +210,7 @@ impl Response {
     }
 
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        self.inner.chunk().await.map_err(|error| network::explain(&error, &self.url))
+        self.body.chunk(&self.url).await
     }
 
     pub async fn body(mut self) -> Result<Payload, Failure> {

@@ -1,6 +1,7 @@
 //! The two HTTP transports: Streamable HTTP, and the old HTTP+SSE that it falls back to.
 
 mod access;
+mod carrier;
 mod errand;
 mod events;
 mod fetch;

@@ -1,10 +1,13 @@
 //! Addresses, and plain words for what went wrong on the way to one.
 
-use std::{error::Error, io, iter};
+use std::{error::Error, io, iter, sync::LazyLock, time::Duration};
 
 use url::{Host, Url};
 
 use crate::error::{Failure, NetworkCause};
+
+/// As reqwest has it.
+pub(super) const KEEPALIVE: Duration = Duration::from_secs(15);
 
 pub(super) fn address(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
@@ -25,8 +28,12 @@ pub(super) fn may_follow(from: &Url, to: &Url) -> bool {
 }
 
 pub(super) fn explain(error: &reqwest::Error, url: &Url) -> Failure {
-    let causes: Vec<_> =
-        iter::successors(Some(error as &(dyn Error + 'static)), |error| (*error).source()).collect();
+    explain_any(error, error.is_connect() || error.is_builder(), url)
+}
+
+/// `is_unsent` is whether it came before there was a connection.
+pub(super) fn explain_any(error: &(dyn Error + 'static), is_unsent: bool, url: &Url) -> Failure {
+    let causes: Vec<_> = iter::successors(Some(error), |error| (*error).source()).collect();
     // The outermost message repeats the URL, and the innermost is the most exact.
     let detail = causes.last().map(ToString::to_string).unwrap_or_default();
     let detail = detail.split(" (os error").next().unwrap_or_default().to_owned();
@@ -39,7 +46,7 @@ pub(super) fn explain(error: &reqwest::Error, url: &Url) -> Failure {
         () if said("invalid http version") => {
             (NetworkCause::Other, "what answered does not speak plain HTTP".into())
         }
-        () if !error.is_connect() && !error.is_builder() => return Failure::Broken(detail),
+        () if !is_unsent => return Failure::Broken(detail),
         () if said("certificate") => (NetworkCause::Certificate, describe_certificate(&detail)),
         () if said("tunnel") || said("socks") || uses_proxy(url) && !said("tls") => {
             (NetworkCause::Proxy, format!("through the proxy: {detail}"))
@@ -51,6 +58,15 @@ pub(super) fn explain(error: &reqwest::Error, url: &Url) -> Failure {
         () => (NetworkCause::Other, detail),
     };
     Failure::Unreachable { cause, address: address(url), detail }
+}
+
+pub(super) fn may_have_proxy() -> bool {
+    static IS_SET: LazyLock<bool> = LazyLock::new(|| {
+        ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some())
+    });
+    *IS_SET
 }
 
 /// `NO_PROXY` is read no more exactly than by its host names.

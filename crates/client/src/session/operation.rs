@@ -55,21 +55,18 @@ impl Session {
         if self.has_core_tasks() && (options.as_task || self.tools.lock().needs_task(name)) {
             params["task"] = json!({});
         }
-        let again = self.mirrors_arguments().then(|| params.clone());
-        let reply = self.operate("tools/call", params, options).await?;
-        match again.filter(|_| reply.message().error_code() == Some(code::HEADER_MISMATCH)) {
+        let mut reply = self.operate("tools/call", &mut params, options).await?;
+        if self.mirrors_arguments() && reply.message().error_code() == Some(code::HEADER_MISMATCH) {
             // The tool was not run, and its marks may have changed since it was listed.
-            Some(params) => {
-                self.tools.lock().listed = false;
-                self.learn_tools().await?;
-                Box::pin(self.operate("tools/call", params, options)).await
-            }
-            None => Ok(reply),
+            self.tools.lock().listed = false;
+            self.learn_tools().await?;
+            reply = Box::pin(self.operate("tools/call", &mut params, options)).await?;
         }
+        Ok(reply)
     }
 
     pub async fn read_resource(&self, uri: &str, options: &CallOptions) -> Result<Reply, Error> {
-        self.operate("resources/read", json!({"uri": uri}), options).await
+        self.operate("resources/read", &mut json!({"uri": uri}), options).await
     }
 
     pub async fn get_prompt(
@@ -78,16 +75,17 @@ impl Session {
         arguments: Value,
         options: &CallOptions,
     ) -> Result<Reply, Error> {
-        self.operate("prompts/get", json!({"name": name, "arguments": arguments}), options).await
+        self.operate("prompts/get", &mut json!({"name": name, "arguments": arguments}), options).await
     }
 
-    async fn operate(&self, method: &str, mut params: Value, options: &CallOptions) -> Result<Reply, Error> {
+    /// `params` are left for another try only in the stateless era.
+    async fn operate(&self, method: &str, params: &mut Value, options: &CallOptions) -> Result<Reply, Error> {
         let budget = self.budget(options.timeout);
-        let _progress = self.apply(options, &mut params, &budget).await?;
+        let _progress = self.apply(options, params, &budget).await?;
         let failed = |failure| Error { failure, request: Sent::named(method) };
         if !self.revision().is_stateless() {
             let as_task = params.member("task").is_some();
-            let reply = self.exchange(method, params, &budget).await?;
+            let reply = self.exchange(method, params.take(), &budget).await?;
             return if as_task {
                 Box::pin(self.await_core_task(reply, &budget, options)).await
             } else {
@@ -101,7 +99,7 @@ impl Session {
                 Some("input_required") if round == MAX_INPUT_ROUNDS => break,
                 Some("input_required") => {
                     attempt =
-                        Box::pin(self.with_input(&params, reply.result(), &budget)).await.map_err(failed)?
+                        Box::pin(self.with_input(params, reply.result(), &budget)).await.map_err(failed)?
                 }
                 Some("task") => return Box::pin(self.await_extension_task(reply, &budget, options)).await,
                 _ => return Ok(reply),
