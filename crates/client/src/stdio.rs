@@ -24,7 +24,7 @@ use crate::{
 /// Then their callers get to send again, so that the server has work while we read the rest.
 const REPLIES_A_TURN: usize = 32;
 const READ_SIZE: usize = 64 << 10;
-/// Unwritten bytes beyond which answers to the server wait, so that a flood of requests cannot fill memory.
+/// Unwritten bytes beyond which requests and answers wait, so that a server that does not read cannot fill memory.
 const BACKLOG: usize = 1 << 20;
 /// How long a whole message may lack its newline before it is used without one.
 const NEWLINE_PATIENCE: Duration = Duration::from_secs(1);
@@ -84,10 +84,14 @@ impl Stdio {
         }
     }
 
+    pub fn is_full(&self) -> bool {
+        self.outbox.lock().bytes.len() >= BACKLOG
+    }
+
     pub async fn room(&self) {
         loop {
             let emptied = self.emptied.notified();
-            if self.outbox.lock().bytes.len() < BACKLOG {
+            if !self.is_full() {
                 return;
             }
             emptied.await;

@@ -15,6 +15,11 @@ use crate::{
 pub fn render_github(report: &Report, options: TextOptions, folder: &str) -> String {
     let mut lines = Vec::new();
     for case in report.cases.iter().filter(|case| case.status == Status::Failed || case.flaky) {
+        if let Some(reason) =
+            case.reason.as_ref().filter(|_| case.failures.is_empty() && report.load.is_some())
+        {
+            lines.push(command("error", "", &case.name, &format!("{}: {reason}", case.name)));
+        }
         for failure in &case.failures {
             let file = format!("{folder}{}", case.file.as_deref().unwrap_or_default());
             let place = format!("file={},line={},", property(&file), failure.line);

@@ -10,7 +10,7 @@ use seatrial_engine::{
     selection::{Several, shell_line},
     suite::{Choice, Plan, Seating, Suite},
 };
-use seatrial_jobs::load::{Options, load, threshold, with_stand_in};
+use seatrial_jobs::load::{Options, load, mask_arguments, threshold, with_stand_in};
 use seatrial_report::{Status, TextOptions, load::Threshold};
 use seatrial_shape::template::Text;
 use seatrial_wire::mask::Mask;
@@ -70,7 +70,7 @@ fn options(args: &Load, mask: &mut Mask) -> Result<Options, Mistake> {
                 whole.as_deref(),
                 &Vec::from_iter(words.iter().map(|word| with_stand_in(word))),
             )?;
-            mask.add_json(&arguments.as_text());
+            mask_arguments(mask, &arguments.as_text());
             Some((tool.clone(), arguments))
         }
     };

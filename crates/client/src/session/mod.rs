@@ -24,7 +24,7 @@ pub use self::{
 };
 use crate::{
     connection::{Connection, Ending, Link},
-    error::{Error, Failure},
+    error::{Error, Failure, Sent},
     http::Http,
     pending::{Budget, Pending},
     process::Status,
@@ -200,6 +200,18 @@ impl Session {
         match &self.connection.link {
             Link::Http(http) if !self.revision().is_stateless() => {
                 Box::pin(self.exchange_in_session(http, method, params, budget)).await
+            }
+            Link::Stdio(stdio) if stdio.is_full() && !self.has_ended() => {
+                let spent = Box::pin(async {
+                    tokio::select! {
+                        () = stdio.room() => None,
+                        failure = budget.spent(&self.connection.exchange) => Some(failure),
+                    }
+                });
+                match spent.await {
+                    Some(failure) => Err(Error { failure, request: Sent::named(method) }),
+                    None => self.start(method, params).within(budget).await,
+                }
             }
             _ => self.start(method, params).within(budget).await,
         }

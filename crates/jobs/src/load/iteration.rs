@@ -1,6 +1,9 @@
 //! One iteration: a session, and in it a call or a scenario.
 
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use seatrial_client::{CallOptions, Error, Failure, Reply};
@@ -15,10 +18,13 @@ use tokio::time::Instant;
 use super::{
     meter::{Halt, Meter},
     varying::{Echo, Varying},
+    watch::Watch,
 };
 
-/// How many of the calls whose replies look like another's are made again, alone.
-const CONFIRMATIONS: usize = 3;
+/// How many calls are made alone, when replies look like another's.
+const CONFIRMATIONS: u64 = 3;
+/// A server that answers nothing for this long, and for twice the timeout, has hung.
+const SILENCE: Duration = Duration::from_secs(15);
 
 pub(super) struct Call {
     pub tool: String,
@@ -28,6 +34,9 @@ pub(super) struct Call {
 pub(super) struct Iterations<'a> {
     pub run: &'a Run,
     pub meter: &'a Meter<'a>,
+    pub watch: &'a Watch,
+    /// Of one request.
+    timeout: Duration,
     stand: &'a Stand<'a>,
     /// Without one, the stand's scenarios are played.
     call: Option<Call>,
@@ -36,6 +45,8 @@ pub(super) struct Iterations<'a> {
     /// Of each scenario, in a round robin that keeps to the weights even in a short run.
     credits: RefCell<Vec<i128>>,
     suspects: RefCell<Suspects>,
+    /// What is dropped on the way stays counted.
+    pub under_way: Cell<u64>,
     pub has_seen_echo: Cell<bool>,
     pub halt: Mutex<Option<Halt>>,
 }
@@ -44,8 +55,8 @@ pub(super) struct Iterations<'a> {
 #[derive(Default)]
 struct Suspects {
     count: u64,
-    /// Each one's index, the other's, and the reply. Later indexes are the less likely to turn up by chance.
-    latest: Vec<(u64, u64, String)>,
+    /// Its index, the other's, and the reply. Later indexes are the less likely to turn up by chance.
+    latest: Option<(u64, u64, String)>,
 }
 
 /// An iteration that is yet to begin.
@@ -66,12 +77,17 @@ impl<'a> Iterations<'a> {
         run: &'a Run,
         stand: &'a Stand<'a>,
         meter: &'a Meter<'a>,
+        watch: &'a Watch,
+        timeout: Duration,
         call: Option<Call>,
         first_index: u64,
     ) -> Self {
         Self {
             run,
             meter,
+            watch,
+            timeout,
+            under_way: 0.into(),
             stand,
             call,
             first_index,
@@ -115,6 +131,12 @@ impl<'a> Iterations<'a> {
 
     /// The latency of its first request counts from `due`. `caller` chooses the session.
     pub async fn run(&self, turn: Turn<'_>, caller: usize, due: Instant) {
+        self.under_way.update(|count| count + 1);
+        self.run_seated(turn, caller, due).await;
+        self.under_way.update(|count| count - 1);
+    }
+
+    async fn run_seated(&self, turn: Turn<'_>, caller: usize, due: Instant) {
         let seat = match self.stand.seat(caller).await {
             Ok(seat) => seat,
             Err(error) => {
@@ -151,11 +173,40 @@ impl<'a> Iterations<'a> {
         is_servers
     }
 
-    /// For a server that no longer answers anything.
-    pub fn give_up(&self, silence: std::time::Duration) {
-        let error = Error::from(Failure::Timeout(silence));
-        self.halt.lock().get_or_insert(Halt::Server(error.clone()));
-        self.stand.note_death(error);
+    /// Ends the run if requests time out and the server has long sent nothing. Returns whether it did.
+    pub fn gives_up(&self) -> bool {
+        let patience = SILENCE.max(self.timeout * 2);
+        let has_hung = self.meter.timeouts_since_reply() > 0 && self.watch.silence() > patience;
+        if has_hung {
+            self.halt.lock().get_or_insert(Halt::Silent(patience));
+            self.stand.note_death(Failure::Timeout(self.timeout).into());
+        }
+        has_hung
+    }
+
+    /// After the last requests timed out: whether the server has hung for good, which no threshold allows.
+    pub async fn has_hung(&self) -> bool {
+        loop {
+            let answer = match self.stand.seat(0).await {
+                Ok(seat) => {
+                    let answer = seat.session().heartbeat(self.timeout).await;
+                    self.stand.leave(seat, None).await;
+                    answer
+                }
+                Err(error) => Err(error),
+            };
+            match answer {
+                Err(Error { failure: Failure::Timeout(_), .. }) if self.gives_up() => return true,
+                // It is still working through what it was sent.
+                Err(Error { failure: Failure::Timeout(_), .. }) if self.watch.silence() < self.timeout => {
+                    return false;
+                }
+                Err(Error { failure: Failure::Timeout(_), .. }) => {}
+                Err(error) if self.halts(&error, false) => break self.stand.note_death(error),
+                _ => return false,
+            }
+        }
+        true
     }
 
     async fn call(&self, seat: &Seat<'_>, call: &Call, index: u64, due: Instant) -> Option<Error> {
@@ -180,40 +231,54 @@ impl<'a> Iterations<'a> {
             Echo::Other(other) => {
                 let suspects = &mut *self.suspects.borrow_mut();
                 suspects.count += 1;
-                suspects.latest.insert(0, (index, other, reply.quote()));
-                suspects.latest.truncate(CONFIRMATIONS);
+                suspects.latest = Some((index, other, reply.quote()));
             }
             Echo::None => {}
         }
     }
 
-    /// A number in a reply may be anything. It was another's only if the same call, made alone, repeats its own.
-    pub async fn confirm_crossings(&self, figures: &mut Figures) {
+    /// Counts the replies that were another's. Returns a remark on those that only looked so.
+    pub async fn judge_crossings(&self, figures: &mut Figures) -> Option<String> {
         let Suspects { count, latest } = self.suspects.take();
-        let (Some(call), Some((index, other, quote))) = (&self.call, latest.first()) else { return };
-        let Ok(seat) = self.stand.seat(0).await else { return };
-        let mut is_confirmed = true;
-        for (index, ..) in &latest {
-            let again = seat
-                .session()
-                .call_tool(&call.tool, call.arguments.fill(*index), &CallOptions::default())
-                .await;
-            is_confirmed = again.is_ok_and(|reply| {
-                !reply.is_failure() && call.arguments.echo(reply.result(), *index, |_| false) == Echo::Own
-            });
-            if !is_confirmed {
-                break;
-            }
+        let (call, (index, other, quote)) = self.call.as_ref().zip(latest)?;
+        let what = format!("the reply to index {index} is about index {other}");
+        let is_confirmed = match self.is_over() {
+            true => None,
+            false => self.run.stop.run_until_cancelled(self.echoes_alone(call)).await,
+        };
+        if is_confirmed != Some(true) {
+            let why = is_confirmed.map_or(
+                "the run ended before calls could be made alone",
+                |_| "calls made alone do not repeat their own either",
+            );
+            return Some(format!(
+                "{what}, and {count} in all name another index and not their own. They are not counted as crossed, since {why}; a --suite can say what each must hold"
+            ));
+        }
+        self.has_seen_echo.set(true);
+        figures.tool(&call.tool).fail(Kind::Crossed, count, || {
+            let evidence = [format!("> {}", text::json_excerpt(&call.arguments.fill(index))), quote];
+            let masked = evidence.map(|line| self.run.mask.text(&line).into_owned());
+            (format!("{what}, though a call that is made alone gets its own"), masked.into())
+        });
+        None
+    }
+
+    /// A number in a reply may be anything. It was another's index only if calls made alone repeat their own.
+    async fn echoes_alone(&self, call: &Call) -> bool {
+        let Ok(seat) = self.stand.seat(0).await else { return false };
+        // Unused ones, since a tool may remember. They go downwards, which a counter in the reply does not.
+        let first = self.next_index.replace(self.next_index.get().wrapping_add(CONFIRMATIONS));
+        let mut echoes = true;
+        for index in (first..first.saturating_add(CONFIRMATIONS)).rev() {
+            let (arguments, options) = (call.arguments.fill(index), CallOptions::default());
+            echoes = echoes
+                && seat.session().call_tool(&call.tool, arguments, &options).await.is_ok_and(|reply| {
+                    !reply.is_failure() && call.arguments.echo(reply.result(), index, |_| false) == Echo::Own
+                });
         }
         self.stand.leave(seat, None).await;
-        if is_confirmed {
-            self.has_seen_echo.set(true);
-            figures.tool(&call.tool).fail(Kind::Crossed, count, || {
-                let message = format!("the reply to index {index} is about index {other}, and is right when the call is made alone");
-                let evidence = [format!("> {}", text::json_excerpt(&call.arguments.fill(*index))), quote.clone()];
-                (message, evidence.map(|line| self.run.mask.text(&line).into_owned()).into())
-            });
-        }
+        echoes
     }
 
     async fn play(&self, seat: &Seat<'_>, scenario: &Scenario, index: u64, due: Instant) -> Option<Error> {

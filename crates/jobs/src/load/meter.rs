@@ -17,15 +17,20 @@ const LONGEST_MESSAGE: usize = 300;
 
 pub(super) struct Meter<'a> {
     mask: &'a Mask,
+    /// How long the slowest reply is remembered: one timeout.
+    memory: Duration,
     state: Mutex<State>,
 }
 
 struct State {
     figures: Figures,
     last_reply: Instant,
-    /// Of the requests that were answered: when the newest began, and what the slowest took.
+    /// Since that reply.
+    timeouts: u64,
+    /// When the newest request that was answered began.
     newest_answered: Instant,
-    slowest: Duration,
+    /// What the slowest reply of late took, and when it came.
+    slowest: (Duration, Instant),
 }
 
 /// Why there is no point in going on.
@@ -33,6 +38,8 @@ struct State {
 pub(super) enum Halt {
     /// The server is dead, or refuses the credentials.
     Server(Error),
+    /// The server has sent nothing for this long.
+    Silent(Duration),
     /// This machine ran out of something.
     Exhausted(Error),
 }
@@ -53,15 +60,16 @@ impl Halt {
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(mask: &'a Mask) -> Self {
+    pub fn new(mask: &'a Mask, timeout: Duration) -> Self {
         let now = Instant::now();
         let state = State {
             figures: Figures::default(),
             last_reply: now,
             newest_answered: now,
-            slowest: Duration::ZERO,
+            timeouts: 0,
+            slowest: (Duration::ZERO, now),
         };
-        Self { mask, state: Mutex::new(state) }
+        Self { mask, memory: timeout, state: Mutex::new(state) }
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Figures) -> T) -> T {
@@ -69,9 +77,11 @@ impl<'a> Meter<'a> {
     }
 
     pub fn take(&self) -> Figures {
-        let state = &mut *self.state.lock();
-        state.slowest = Duration::ZERO;
-        mem::take(&mut state.figures)
+        mem::take(&mut self.state.lock().figures)
+    }
+
+    pub fn timeouts_since_reply(&self) -> u64 {
+        self.state.lock().timeouts
     }
 
     pub fn last_reply(&self) -> Instant {
@@ -90,11 +100,16 @@ impl<'a> Meter<'a> {
             !matches!(trouble, Some(Trouble::NoReply(error)) if !matches!(error.failure, Failure::Http(_)));
         if let Some(since) = since.filter(|_| is_answered) {
             (state.last_reply, state.newest_answered) = (now, state.newest_answered.max(since));
-            state.slowest = state.slowest.max(now - since);
+            if now - since >= state.slowest.0 || now - state.slowest.1 > self.memory {
+                state.slowest = (now - since, now);
+            }
+            state.timeouts = 0;
         }
+        state.timeouts +=
+            u64::from(matches!(trouble, Some(Trouble::NoReply(Error { failure: Failure::Timeout(_), .. }))));
         // Later requests got their replies, and none came near the limit, so this one was not merely slow.
         let is_passed_over =
-            since.is_some_and(|since| state.newest_answered > since && state.slowest < (now - since) / 2);
+            since.is_some_and(|since| state.newest_answered > since && state.slowest.0 < (now - since) / 2);
         let tally = state.figures.tool(subject);
         since.iter().for_each(|since| tally.latency.record(now - *since));
         let Some(trouble) = trouble else { return };

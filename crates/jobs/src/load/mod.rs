@@ -34,7 +34,11 @@ use self::{
     varying::Varying,
     watch::Watch,
 };
-pub use self::{ramp::Growth, require::threshold, varying::with_stand_in};
+pub use self::{
+    ramp::Growth,
+    require::threshold,
+    varying::{mask_arguments, with_stand_in},
+};
 
 pub const HIGHEST_RATE: f64 = 1e8;
 
@@ -59,21 +63,22 @@ pub struct Options {
 struct Campaign<'a> {
     options: &'a Options,
     iterations: Iterations<'a>,
-    watch: &'a Watch,
     load: &'a mut Load,
     remarks: &'a mut Vec<String>,
+    /// It has remarked on replies that may be another's.
+    has_doubted: bool,
 }
 
 /// The plan has one suite, one server and one revision. `reproduce` is the command for findings.
 pub async fn load(run: &Run, plan: &Plan, options: &Options, reproduce: &str) -> Result<Report, Mistake> {
     allow_many_sockets();
-    let (watch, meter) = (Watch::new(run), Meter::new(&run.mask));
     let mut load =
         Load { pace: options.in_words(), thresholds: options.thresholds.clone(), ..Load::default() };
     let (mut remarks, mut mistake, mut halt) = (Vec::new(), None, None);
     let Some(server) = plan.servers().next().map(|server| &server.target) else {
         return Err(Mistake::new("there is no server"));
     };
+    let (watch, meter) = (Watch::new(run), Meter::new(&run.mask, server.limits.timeout));
     (run.listener)(Event::Opening { server: &server.name });
     let work = async |stand: &Stand<'_>| {
         let Ok(call) = options.call_on(stand).map_err(|wrong| mistake = Some(wrong)) else { return };
@@ -81,16 +86,26 @@ pub async fn load(run: &Run, plan: &Plan, options: &Options, reproduce: &str) ->
             return;
         }
         let varies = call.as_ref().is_some_and(|call| call.arguments.varies());
-        let iterations = Iterations::new(run, stand, &meter, call, options.first_index);
+        let iterations =
+            Iterations::new(run, stand, &meter, &watch, server.limits.timeout, call, options.first_index);
         let mut campaign =
-            Campaign { options, iterations, watch: &watch, load: &mut load, remarks: &mut remarks };
+            Campaign { options, iterations, load: &mut load, remarks: &mut remarks, has_doubted: false };
         let sampler = Sampler::start(stand.gauges()).await;
         tokio::select! {
-            () = campaign.run(server.limits.timeout) => {}
+            () = campaign.run() => {}
             _ = sampler.keep_sampling() => {}
         }
         campaign.load.usage = sampler.finish().await;
-        if varies && !campaign.iterations.has_seen_echo.get() {
+        let left = campaign.iterations.under_way.get() as usize;
+        campaign.remarks.extend((left > 0).then(|| {
+            format!("{} had not ended by then, which the figures leave out", count(left, "iteration"))
+        }));
+        let total = campaign.load.figures.total();
+        if varies
+            && total.errors() < total.requests()
+            && !campaign.has_doubted
+            && !campaign.iterations.has_seen_echo.get()
+        {
             let remark = "the replies do not repeat the arguments, so one that went to the wrong caller would not show; a --suite can say what each must hold";
             campaign.remarks.push(remark.into());
         }
@@ -110,6 +125,9 @@ pub async fn load(run: &Run, plan: &Plan, options: &Options, reproduce: &str) ->
             (Outcome::NoVerdict, Some(error.to_string()))
         }
         Some(Halt::Server(error)) => (Outcome::Failed, Some(error.to_string())),
+        Some(Halt::Silent(time)) => {
+            (Outcome::Failed, Some(format!("the server answered nothing for {}", text::duration(time))))
+        }
         Some(Halt::Exhausted(error)) => {
             (Outcome::NoVerdict, Some(format!("this machine ran out of sockets or processes: {error}")))
         }
@@ -121,6 +139,7 @@ pub async fn load(run: &Run, plan: &Plan, options: &Options, reproduce: &str) ->
     report.servers[0].outcome = report.servers[0].outcome.max(floor).max(run.outcome(&report.findings));
     report.command = "load".into();
     report.remarks.append(&mut remarks);
+    load.stopped = run.stop.is_cancelled();
     load.conclude(&mut report);
     Ok(report)
 }
@@ -170,9 +189,9 @@ impl Options {
 }
 
 impl Campaign<'_> {
-    async fn run(&mut self, timeout: Duration) {
+    async fn run(&mut self) {
         let Options { rate, callers, duration, requests, warmup, .. } = *self.options;
-        let stretch = Stretch { rate, callers, duration, requests, timeout };
+        let stretch = Stretch { rate, callers, duration, requests };
         if !warmup.is_zero() {
             let (figures, strain) = self
                 .measure(Stretch { duration: Some(warmup), requests: None, ..stretch }, "warming up: ")
@@ -191,6 +210,7 @@ impl Campaign<'_> {
                 (total.errors() > 0)
                     .then(|| format!("not counted, from the warm-up: {}", failures.join(", "))),
             );
+            self.load.warmup = Some(figures).filter(|_| total.wrong().next().is_some());
         }
         match self.options.ramp {
             Some(growth) => self.ramp(growth, stretch).await,
@@ -199,20 +219,40 @@ impl Campaign<'_> {
                 self.keep(figures, strain);
             }
         }
+        self.see_whether_it_hung().await;
     }
 
-    async fn measure(&self, stretch: Stretch, label: &str) -> (Figures, Strain) {
-        let (mut figures, strain) = pace::apply(&self.iterations, stretch, label).await;
-        let run = self.iterations.run;
-        if !self.iterations.is_over() {
-            run.stop.run_until_cancelled(self.iterations.confirm_crossings(&mut figures)).await;
+    /// A few timeouts may be allowed, but not those of a server that will never answer again.
+    async fn see_whether_it_hung(&mut self) {
+        let (iterations, Load { thresholds, figures, ramp, .. }) = (&self.iterations, &*self.load);
+        let would_pass = match ramp {
+            Some(ramp) => ramp.held_rate.is_some(),
+            None => load::judge(thresholds.iter(), figures).iter().all(|reading| reading.holds),
+        };
+        let unanswered = iterations.meter.timeouts_since_reply() as usize;
+        if unanswered == 0 || !would_pass || iterations.is_over() {
+            return;
         }
-        self.watch.add_to(&mut figures, run);
+        (iterations.run.listener)(Event::Standing { line: "seeing whether the server still answers" });
+        if iterations.run.stop.run_until_cancelled(iterations.has_hung()).await == Some(false) {
+            self.remarks.push(format!(
+                "the load ended with {} in a row, though the server still answers other requests",
+                count(unanswered, "timeout")
+            ));
+        }
+    }
+
+    async fn measure(&mut self, stretch: Stretch, label: &str) -> (Figures, Strain) {
+        let (mut figures, strain) = pace::apply(&self.iterations, stretch, label).await;
+        let doubt = self.iterations.judge_crossings(&mut figures).await;
+        self.remarks.extend(doubt.filter(|_| !std::mem::replace(&mut self.has_doubted, true)));
+        self.iterations.watch.add_to(&mut figures, self.iterations.run);
         (figures, strain)
     }
 
     /// Makes these the run's figures, and says what limits them.
-    fn keep(&mut self, mut figures: Figures, Strain { is_busy, late: (late, latest), was_full }: Strain) {
+    fn keep(&mut self, mut figures: Figures, Strain { is_busy, was_full }: Strain) {
+        let (late, latest) = (figures.own_delay.count, Duration::from_micros(figures.own_delay.longest_us));
         let is_behind = late * 100 > figures.sent();
         self.load.saturated = figures.rate.is_some() && is_busy && (was_full || is_behind);
         if self.load.saturated {
@@ -222,7 +262,7 @@ impl Campaign<'_> {
         let remark = match () {
             () if self.load.saturated => Some(format!(
                 "seatrial itself could not keep up: it sent {} with its core fully busy, and its own delay is in the latency. Run several copies and merge their reports",
-                load::rate(figures.per_second)
+                load::rate(figures.total().per_second)
             )),
             () if is_busy => Some("seatrial's own core was fully busy, so the server may take more".into()),
             () if is_behind => Some(format!(

@@ -9,7 +9,7 @@ use std::{
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use seatrial_report::{
     Event,
-    load::{Figures, Kind, progress_line},
+    load::{Delay, Figures, Kind, progress_line},
 };
 use seatrial_wire::text;
 use tokio::{
@@ -22,8 +22,6 @@ use super::iteration::{Iterations, Turn};
 const REFRESH: Duration = Duration::from_millis(250);
 /// After the last iteration came due, for those that are still waiting to be sent.
 const LAST_CALL: Duration = Duration::from_secs(2);
-/// A server that answers nothing for this long, and for two timeouts, has hung.
-const SILENCE: Duration = Duration::from_secs(30);
 /// For scenarios to run their teardown once the run is stopped.
 const WIND_DOWN: Duration = Duration::from_secs(3);
 const SHORTEST_BEAT: Duration = Duration::from_micros(200);
@@ -39,8 +37,6 @@ pub(super) struct Stretch {
     pub callers: usize,
     pub duration: Option<Duration>,
     pub requests: Option<u64>,
-    /// Of one request.
-    pub timeout: Duration,
 }
 
 /// How hard it was for seatrial itself.
@@ -48,8 +44,6 @@ pub(super) struct Stretch {
 pub(super) struct Strain {
     /// Our one thread was almost never idle.
     pub is_busy: bool,
-    /// The iterations that began late although there was room for them, and the latest.
-    pub late: (u64, Duration),
     /// Some had to wait for room.
     pub was_full: bool,
 }
@@ -61,7 +55,8 @@ struct Pacer<'a> {
     /// The iterations that have begun, and their requests.
     begun: Cell<u64>,
     claimed: Cell<u64>,
-    strain: Cell<Strain>,
+    delay: Cell<Delay>,
+    was_full: Cell<bool>,
 }
 
 /// `label` goes before the live figures.
@@ -73,7 +68,8 @@ pub(super) async fn apply(iterations: &Iterations<'_>, stretch: Stretch, label: 
         started: Instant::now(),
         begun: 0.into(),
         claimed: 0.into(),
-        strain: Cell::default(),
+        delay: Cell::default(),
+        was_full: false.into(),
     };
     let load = async {
         match stretch.rate {
@@ -98,12 +94,15 @@ pub(super) async fn apply(iterations: &Iterations<'_>, stretch: Stretch, label: 
         .duration
         .filter(|_| stretch.requests.is_none())
         .map(|time| time.min(elapsed).as_secs_f64()));
-    figures.seconds =
-        if answering > 0.0 { answering.max(least.unwrap_or_default()) } else { elapsed.as_secs_f64() };
+    figures.set_seconds(if answering > 0.0 {
+        answering.max(least.unwrap_or_default())
+    } else {
+        elapsed.as_secs_f64()
+    });
     (figures.rate, figures.started_at) = (stretch.rate, started_at.as_millis() as u64);
-    figures.per_second = figures.sent() as f64 / figures.seconds.max(1e-6);
-    let is_busy = elapsed > REFRESH && (processor_time() - worked).as_secs_f64() > figures.seconds * BUSY;
-    (figures, Strain { is_busy, ..pacer.strain.get() })
+    figures.own_delay = pacer.delay.get();
+    let is_busy = elapsed > REFRESH && processor_time() - worked > elapsed.mul_f64(BUSY);
+    (figures, Strain { is_busy, was_full: pacer.was_full.get() })
 }
 
 impl Pacer<'_> {
@@ -144,7 +143,7 @@ impl Pacer<'_> {
         let (mut begun, mut under_way, mut had_room_since) = (0, FuturesUnordered::new(), self.started);
         let last_call = due(turns) + LAST_CALL;
         while begun < turns && !self.has_claimed_all() && !self.iterations.is_over() {
-            let (now, mut strain) = (Instant::now(), self.strain.get());
+            let now = Instant::now();
             if now > last_call {
                 self.leave_unsent(turns - begun);
                 break;
@@ -155,15 +154,15 @@ impl Pacer<'_> {
                 && !self.has_claimed_all()
             {
                 let late = now - due(begun).max(had_room_since);
-                strain.late = (strain.late.0 + u64::from(late > LATE), strain.late.1.max(late));
+                self.delay.update(|Delay { count, longest_us }| Delay {
+                    count: count + u64::from(late > LATE),
+                    longest_us: longest_us.max(late.as_micros() as u64),
+                });
                 under_way.push(self.iterations.run(self.claim(), begun as usize, due(begun)));
                 begun += 1;
             }
             let is_full = under_way.len() >= self.stretch.callers;
-            self.strain.set(Strain {
-                was_full: strain.was_full || is_full && begun < turns && due(begun) <= now,
-                ..strain
-            });
+            self.was_full.update(|was| was || is_full && begun < turns && due(begun) <= now);
             tokio::select! {
                 biased;
                 Some(()) = under_way.next() => {}
@@ -196,21 +195,20 @@ impl Pacer<'_> {
 
     /// Shows the figures, and returns only if the server has hung.
     async fn oversee(&self, label: &str) {
-        let (mut earlier, patience) =
-            (std::collections::VecDeque::from([(self.started, 0)]), SILENCE.max(self.stretch.timeout * 2));
+        let mut earlier = std::collections::VecDeque::from([(self.started, 0)]);
         loop {
             sleep(REFRESH).await;
             let (now, meter) = (Instant::now(), self.iterations.meter);
-            let (line, timeouts) = meter.with(|figures| {
+            let line = meter.with(|figures| {
                 earlier.push_back((now, figures.sent()));
                 let (then, sent) =
                     if earlier.len() > 4 { earlier.pop_front().unwrap_or((now, 0)) } else { earlier[0] };
                 let lately = (figures.sent() - sent) as f64 / (now - then).as_secs_f64();
-                (progress_line(figures, now - self.started, lately), figures.total().count(Kind::Timeout))
+                progress_line(figures, now - self.started, lately, self.iterations.under_way.get())
             });
             (self.iterations.run.listener)(Event::Standing { line: &format!("{label}{line}") });
-            if timeouts > 1 && now - meter.last_reply().max(self.started) > patience {
-                return self.iterations.give_up(patience);
+            if meter.timeouts_since_reply() > 1 && self.iterations.gives_up() {
+                return;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use seatrial_report::load::{self, Measure, Ramp, Step, judge};
+use seatrial_report::load::{self, Doubt, Measure, Ramp, Step, judge};
 
 use super::{Campaign, pace::Stretch};
 
@@ -50,29 +50,32 @@ impl Campaign<'_> {
             // A floor on the rate is for the step that holds last.
             let thresholds =
                 self.load.thresholds.iter().filter(|threshold| threshold.measure != Measure::Rate);
-            let broken = judge(thresholds, &figures).into_iter().find(|reading| !reading.holds);
+            // A rare scenario may not come up in a short step.
+            let readings = judge(thresholds, &figures).into_iter();
+            let broken = readings.filter(|reading| !reading.holds && reading.doubt != Some(Doubt::NoRequest));
+            let broken = broken.min_by_key(|reading| reading.doubt.is_some());
+            let is_ours = strain.is_busy || broken.as_ref().is_some_and(|reading| reading.doubt.is_some());
             let total = figures.total();
             let broke = match broken {
                 _ if self.iterations.run.stop.is_cancelled() => Some("the run was stopped".into()),
-                Some(_) if strain.is_busy => Some("seatrial itself could not keep up".into()),
+                Some(_) if is_ours => Some("seatrial itself could not keep up".into()),
                 Some(reading) if total.errors() > 0 && !reading.name.contains('<') => Some(reading.found),
                 Some(reading) => Some(format!("{}, as it was {}", reading.name, reading.found)),
                 None => self.iterations.is_over().then(|| "the server ended the run".into()),
             };
             let p99_ms = total.latency.percentile(99.0).as_micros() as f64 / 1000.0;
-            let step = Step { rate, per_second: figures.per_second, p99_ms, errors: total.errors(), broke };
+            let step = Step { rate, per_second: total.per_second, p99_ms, errors: total.errors(), broke };
             let has_held = step.broke.is_none();
             ramp.steps.push(step);
             match (has_held, ramp.held_rate) {
                 (true, _) => (self.load.figures, ramp.held_rate) = (figures, Some(rate)),
                 (false, None) => self.keep(figures, strain),
-                (false, Some(_)) if strain.is_busy => {
-                    self.remarks.push(
-                        "seatrial itself could not keep up with the last step, so the server may take more"
-                            .into(),
-                    );
+                (false, Some(_)) => {
+                    let remark =
+                        "seatrial itself could not keep up with the last step, so the server may take more";
+                    self.remarks.extend(is_ours.then(|| remark.into()));
+                    ramp.breaking = Some(figures);
                 }
-                (false, Some(_)) => ramp.breaking = Some(figures),
             }
             let is_last = rate >= most || ramp.steps.len() == MOST_STEPS;
             if has_held && is_last {

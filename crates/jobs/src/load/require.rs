@@ -43,6 +43,9 @@ pub fn threshold(written: &str) -> Result<Threshold, String> {
         let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
         number.ok_or_else(|| format!("`{limit}` is not a number, as in thresholds {EXAMPLES}"))
     };
+    // Other tools take a bare number as milliseconds, so the report shows what it is here.
+    let is_bare_time = matches!(measure, Measure::Percentile(_) | Measure::Mean) && number(limit).is_ok();
+    let written = format!("{written}{}", if is_bare_time { "s" } else { "" });
     let limit = match measure {
         Measure::Rate => number(limit.trim_end_matches("/s"))?,
         Measure::Failures { .. } => number(limit.trim_end_matches('%'))?,
@@ -56,7 +59,7 @@ pub fn threshold(written: &str) -> Result<Threshold, String> {
         (_, "=" | "==") if limit == 0.0 => true,
         _ => return Err(format!("`{name}` has a ceiling, so it takes < or <=")),
     };
-    Ok(Threshold { written: written.into(), tool: tool.map(str::to_owned), measure, limit, may_equal })
+    Ok(Threshold { written, tool: tool.map(str::to_owned), measure, limit, may_equal })
 }
 
 #[cfg(test)]

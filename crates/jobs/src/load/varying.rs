@@ -1,5 +1,6 @@
 //! Arguments with `{{index}}` in them, and what a reply shows of whose they were.
 
+use seatrial_wire::mask::Mask;
 use serde_json::Value;
 
 /// Stands for the index while the arguments are typed by the tool's schema.
@@ -11,6 +12,22 @@ pub fn with_stand_in(word: &str) -> String {
     let parts =
         word.split("\\{{").map(|part| part.replace(VARIABLE, STAND_IN).replace("{{ index }}", STAND_IN));
     parts.collect::<Vec<_>>().join("\\{{")
+}
+
+/// A secret with the index in it is another each time, so what stands around the index is masked.
+pub fn mask_arguments(mask: &mut Mask, arguments: &Value) {
+    fn with(value: &Value, index: &str) -> Value {
+        match value {
+            Value::String(text) => with_stand_in(text).replace(STAND_IN, index).into(),
+            Value::Array(items) => items.iter().map(|item| with(item, index)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key, with(member, index))).collect()
+            }
+            other => other.clone(),
+        }
+    }
+    // The mask takes each line of a secret by itself too.
+    [VARIABLE, "\n"].iter().for_each(|index| mask.add_json(&with(arguments, index)));
 }
 
 pub(super) struct Varying {
@@ -82,6 +99,9 @@ fn find_places(
                 .iter_mut()
                 .enumerate()
                 .try_for_each(|(at, item)| find_places(item, &format!("{pointer}/{at}"), places));
+        }
+        Value::Object(members) if members.keys().any(|key| with_stand_in(key).contains(STAND_IN)) => {
+            return Err(format!("{VARIABLE} can be in the value of an argument, but not in its name"));
         }
         Value::Object(members) => {
             return members.iter_mut().try_for_each(|(key, member)| {

@@ -1,6 +1,10 @@
 //! The passive rules under load, where it matters how many replies break one.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use seatrial_engine::Run;
@@ -19,6 +23,7 @@ struct Shared {
     policy: Policy,
     fail_on: Severity,
     seen: Mutex<Seen>,
+    last_heard: Mutex<Instant>,
 }
 
 #[derive(Default)]
@@ -31,7 +36,17 @@ struct Seen {
 
 impl Watch {
     pub fn new(run: &Run) -> Self {
-        Self(Arc::new(Shared { policy: run.policy.clone(), fail_on: run.fail_on, seen: Mutex::default() }))
+        Self(Arc::new(Shared {
+            policy: run.policy.clone(),
+            fail_on: run.fail_on,
+            seen: Mutex::default(),
+            last_heard: Instant::now().into(),
+        }))
+    }
+
+    /// Since the last response, be it one that came too late.
+    pub fn silence(&self) -> Duration {
+        self.0.last_heard.lock().elapsed()
     }
 
     /// Moves what has been counted since the last call.
@@ -39,13 +54,16 @@ impl Watch {
         for ((kind, subject), (count, finding)) in std::mem::take(&mut self.0.seen.lock().counted) {
             let only = figures.tools.keys().next().filter(|_| figures.tools.len() == 1).cloned();
             let tool = Some(subject).filter(|subject| figures.tools.contains_key(subject)).or(only);
-            figures.tool(tool.as_deref().unwrap_or(UNKNOWN)).fail(kind, count, || {
-                let masked = |text: &String| run.mask.text(text).into_owned();
-                (
-                    format!("{} [{}]", masked(&finding.message), finding.rule.id),
-                    finding.evidence.iter().map(masked).collect(),
-                )
-            });
+            figures
+                .tool(tool.as_deref().unwrap_or(UNKNOWN))
+                .fail(kind, count, || {
+                    let masked = |text: &String| run.mask.text(text).into_owned();
+                    (
+                        format!("{} [{}]", masked(&finding.message), finding.rule.id),
+                        finding.evidence.iter().map(masked).collect(),
+                    )
+                })
+                .breaks_rule = true;
         }
     }
 
@@ -54,7 +72,7 @@ impl Watch {
     }
 
     fn sort(&self, findings: Findings, frame: Option<&Frame>) {
-        let (Shared { policy, fail_on, seen }, mut is_counted) = (&*self.0, false);
+        let (Shared { policy, fail_on, seen, .. }, mut is_counted) = (&*self.0, false);
         let reply = frame
             .and_then(|frame| frame.payload.messages().next())
             .filter(|message| message.method().is_empty());
@@ -120,6 +138,9 @@ impl Tap for Counter {
     fn frame(&mut self, frame: &Frame) {
         self.rules.frame(frame);
         if frame.direction == Direction::FromServer {
+            if frame.payload.messages().any(|message| message.method().is_empty()) {
+                *self.watch.0.last_heard.lock() = frame.at;
+            }
             self.collect(Some(frame));
         }
     }

@@ -50,11 +50,6 @@ impl Kind {
             (_, noun) => format!("{} {}s", super::grouped(number), noun.replace("reply", "replie")),
         }
     }
-
-    /// Whether it is a wrong answer, which no amount of load excuses.
-    pub fn is_wrong(self) -> bool {
-        matches!(self, Self::Duplicated | Self::Crossed | Self::Assertion)
-    }
 }
 
 /// Of one tool, or of all.
@@ -63,6 +58,8 @@ pub struct Tally {
     /// Of every request that was sent, failed or not.
     pub latency: Latency,
     pub failures: BTreeMap<Kind, Failures>,
+    /// Of those that got a reply. Copies add theirs up.
+    pub per_second: f64,
 }
 
 /// Of one kind, with the words of the first.
@@ -71,6 +68,9 @@ pub struct Failures {
     pub count: u64,
     pub message: String,
     pub evidence: Vec<String>,
+    /// Some of them are results that break a rule.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub breaks_rule: bool,
 }
 
 impl Tally {
@@ -79,8 +79,18 @@ impl Tally {
         self.latency.count().saturating_add(self.count(Kind::Unsent))
     }
 
+    /// One reply may be of two kinds, but only a repeated one makes more failures than requests.
     pub fn errors(&self) -> u64 {
-        self.failures.values().fold(0, |sum, failures| sum.saturating_add(failures.count))
+        let all = self.failures.values().fold(0, |sum: u64, failures| sum.saturating_add(failures.count));
+        all.min(self.requests().saturating_add(self.count(Kind::Duplicated)).max(1))
+    }
+
+    /// The wrong answers, which neither a cold start nor any amount of load excuses.
+    pub fn wrong(&self) -> impl Iterator<Item = (Kind, &Failures)> {
+        let is_wrong = |kind: &Kind| matches!(kind, Kind::Duplicated | Kind::Crossed | Kind::Assertion);
+        let wrong =
+            self.failures.iter().filter(move |(kind, failures)| is_wrong(kind) || failures.breaks_rule);
+        wrong.map(|(kind, failures)| (*kind, failures))
     }
 
     pub fn count(&self, kind: Kind) -> u64 {
@@ -88,19 +98,27 @@ impl Tally {
     }
 
     /// `words` is called only for the first of its kind.
-    pub fn fail(&mut self, kind: Kind, count: u64, words: impl FnOnce() -> (String, Vec<String>)) {
+    pub fn fail(
+        &mut self,
+        kind: Kind,
+        count: u64,
+        words: impl FnOnce() -> (String, Vec<String>),
+    ) -> &mut Failures {
         let failures = self.failures.entry(kind).or_insert_with(|| {
             let (message, evidence) = words();
-            Failures { count: 0, message, evidence }
+            Failures { message, evidence, ..Failures::default() }
         });
         failures.count = failures.count.saturating_add(count);
+        failures
     }
 
     fn absorb(&mut self, other: &Self) {
         self.latency.absorb(&other.latency);
         for (kind, more) in &other.failures {
-            self.fail(*kind, more.count, || (more.message.clone(), more.evidence.clone()));
+            self.fail(*kind, more.count, || (more.message.clone(), more.evidence.clone())).breaks_rule |=
+                more.breaks_rule;
         }
+        self.per_second += other.per_second;
     }
 }
 
@@ -111,10 +129,16 @@ pub struct Figures {
     /// In milliseconds since 1970.
     pub started_at: u64,
     pub seconds: f64,
-    /// Of the requests that were sent. Copies add theirs up.
-    pub per_second: f64,
+    pub own_delay: Delay,
     /// A request that is no call goes by its method.
     pub tools: BTreeMap<String, Tally>,
+}
+
+/// The iterations that seatrial itself began late, although there was room for them.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Delay {
+    pub count: u64,
+    pub longest_us: u64,
 }
 
 impl Figures {
@@ -137,8 +161,13 @@ impl Figures {
         self.tools.values().fold(0, |sum, tally| sum.saturating_add(tally.latency.count()))
     }
 
-    pub fn per_second_of(&self, tally: &Tally) -> f64 {
-        self.per_second * tally.latency.count() as f64 / self.sent().max(1) as f64
+    /// Sets how long they took, and with that the rates.
+    pub fn set_seconds(&mut self, seconds: f64) {
+        self.seconds = seconds;
+        for tally in self.tools.values_mut() {
+            let unanswered = tally.count(Kind::Timeout) + tally.count(Kind::Lost);
+            tally.per_second = tally.latency.count().saturating_sub(unanswered) as f64 / seconds.max(1e-6);
+        }
     }
 
     /// Adds those of a copy that ran at the same time.
@@ -146,8 +175,11 @@ impl Figures {
         other.tools.iter().for_each(|(name, tally)| self.tool(name).absorb(tally));
         self.rate = self.rate.zip(other.rate).map(|(ours, theirs)| ours + theirs);
         self.started_at = self.started_at.min(other.started_at);
-        (self.seconds, self.per_second) =
-            (self.seconds.max(other.seconds), self.per_second + other.per_second);
+        self.seconds = self.seconds.max(other.seconds);
+        self.own_delay = Delay {
+            count: self.own_delay.count.saturating_add(other.own_delay.count),
+            longest_us: self.own_delay.longest_us.max(other.own_delay.longest_us),
+        };
     }
 
     /// The members of the report's `stats`.
@@ -162,7 +194,7 @@ impl Figures {
             let members = [
                 ("requests", json!(tally.requests())),
                 ("errors", json!(tally.errors())),
-                ("per_second", json!((self.per_second_of(tally) * 1000.0).round() / 1000.0)),
+                ("per_second", json!((tally.per_second * 1000.0).round() / 1000.0)),
                 ("latency_ms", times.map(|(key, time)| (key, in_ms(time))).collect()),
                 ("failures", Kind::ALL.iter().map(|(kind, key, _)| (*key, tally.count(*kind))).collect()),
             ];

@@ -1,5 +1,7 @@
 //! Adding up the reports of copies that put load on one server together.
 
+use seatrial_wire::text::count;
+
 use super::{Figures, Load, Measure, Threshold};
 use crate::{Outcome, Report, Status};
 
@@ -13,32 +15,37 @@ pub(crate) fn add_up(
     merged: &mut Report,
 ) -> Result<(), Vec<String>> {
     let loads = check(copies)?;
-    let mut sum = Load { pace: format!("{} copies", loads.len()), thresholds, ..Load::default() };
+    let is_called = |tool: &&String| loads.iter().any(|load| load.figures.tools.contains_key(*tool));
+    if let Some(tool) = thresholds.iter().filter_map(|own| own.tool.as_ref()).find(|tool| !is_called(tool)) {
+        return Err(vec![format!("--require names `{tool}`, which none of these runs called")]);
+    }
+    let runs: Vec<_> = loads.iter().flat_map(|load| marks(load)).collect();
+    let pace = count(runs.len().max(loads.len()), "copy").replace("copys", "copies");
+    let mut sum = Load { pace, thresholds, runs, ..Load::default() };
     let takes_theirs = sum.thresholds.is_empty();
     for (at, load) in loads.iter().enumerate() {
         match at {
             0 => sum.figures = load.figures.clone(),
             _ => sum.figures.absorb(&load.figures),
         }
-        sum.saturated |= load.saturated;
+        (sum.saturated, sum.stopped) = (sum.saturated | load.saturated, sum.stopped | load.stopped);
+        if let Some(warmup) = &load.warmup {
+            sum.warmup.get_or_insert_default().absorb(warmup);
+        }
         for threshold in load.thresholds.iter().filter(|_| takes_theirs) {
             sum.thresholds.extend((!sum.thresholds.contains(threshold)).then(|| threshold.clone()));
         }
     }
-    let outcomes = copies.iter().map(|(_, copy)| match copy.outcome {
-        // Only a copy's thresholds are judged anew.
-        Outcome::Failed
-            if !copy.findings.iter().any(|finding| finding.severity == seatrial_rules::Severity::Error) =>
-        {
-            Outcome::Passed
-        }
+    // Only a copy's thresholds are judged anew.
+    let outcomes = copies.iter().zip(&loads).map(|((_, copy), load)| match copy.outcome {
+        Outcome::Failed => load.apart_from_thresholds,
         outcome => outcome,
     });
     let outcome = outcomes.max().unwrap_or_default();
     merged.servers.iter_mut().for_each(|server| server.outcome = outcome);
     let failed = copies.iter().filter(|(_, copy)| copy.count_cases(Status::Failed) > 0);
     merged.remarks.extend(failed.map(|(file, _)| format!("{file} did not pass on its own")));
-    merged.cases.retain(|case| case.status == Status::Skipped);
+    merged.cases.retain(|case| case.file.is_some());
     merged.cases.sort_by_key(|case| case.line);
     merged.cases.dedup_by(|a, b| a.name == b.name);
     let overlap = overlap(loads.iter().map(|load| &load.figures));
@@ -76,15 +83,23 @@ fn check(copies: &[(String, Report)]) -> Result<Vec<&Load>, Vec<String>> {
                 .push(format!("{file} is a report of tests, which cannot be merged with those of `load`"));
             continue;
         };
-        let mark = |load: &Load| (load.figures.started_at, load.figures.seconds, load.figures.sent());
-        let twin = loads.iter().find(|(_, other)| mark(other) == mark(load) && load.figures.sent() > 0);
-        problems.extend(twin.map(|(other, _)| format!("{file} and {other} are reports of the same run")));
+        let twin = loads.iter().find(|(_, other)| marks(other).iter().any(|mark| marks(load).contains(mark)));
+        problems.extend(twin.map(|(other, _)| format!("{file} and {other} both hold the same run")));
         problems.extend(
             load.ramp.is_some().then(|| format!("{file} is of a --ramp, whose steps cannot be added up")),
         );
         loads.push((file, load));
     }
     if problems.is_empty() { Ok(loads.into_iter().map(|(_, load)| load).collect()) } else { Err(problems) }
+}
+
+/// One for each run that it holds.
+fn marks(load: &Load) -> Vec<String> {
+    let Figures { started_at, seconds, .. } = load.figures;
+    match load.figures.sent() {
+        sent @ 1.. if load.runs.is_empty() => vec![format!("{started_at}+{seconds:.6}:{sent}")],
+        _ => load.runs.clone(),
+    }
 }
 
 /// The share of the longest copy's time during which all were running.

@@ -11,10 +11,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    figures::{Failures, Figures, Kind, Tally},
+    figures::{Delay, Failures, Figures, Kind, Tally},
     latency::Latency,
     text::progress_line,
-    threshold::{Measure, Reading, Threshold, judge},
+    threshold::{Doubt, Measure, Reading, Threshold, judge},
 };
 use crate::{Case, Outcome, Report, Status};
 
@@ -27,6 +27,18 @@ pub struct Load {
     pub thresholds: Vec<Threshold>,
     /// Seatrial itself was what held the rate back.
     pub saturated: bool,
+    /// By a signal or the deadline, so that no threshold can be said to hold.
+    #[serde(default)]
+    pub stopped: bool,
+    /// What the run came to before its thresholds were judged.
+    #[serde(default)]
+    pub apart_from_thresholds: Outcome,
+    /// Kept only if it had wrong answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warmup: Option<Figures>,
+    /// Of a sum: a mark of each run that is in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ramp: Option<Ramp>,
     /// Of the processes that seatrial started, from before the warm-up.
@@ -63,7 +75,9 @@ pub struct Usage {
 
 impl Load {
     /// Gives `report` a case for each threshold and their outcome, and becomes part of it.
-    pub fn conclude(self, report: &mut Report) {
+    pub fn conclude(mut self, report: &mut Report) {
+        self.apart_from_thresholds =
+            report.servers.iter().map(|server| server.outcome).max().unwrap_or_default();
         let (total, server) =
             (self.figures.total(), report.servers.first().map(|server| server.name.clone()));
         let case = |name: String, status, reason| Case {
@@ -83,20 +97,22 @@ impl Load {
             };
             cases.extend(judge(self.thresholds.iter(), &self.figures).into_iter().map(|reading| {
                 let status = match reading.holds {
+                    true if self.stopped => Status::Error,
                     true => Status::Passed,
-                    false if is_unfair(&reading) => Status::Error,
+                    false if reading.doubt.is_some() || is_unfair(&reading) => Status::Error,
                     false => Status::Failed,
                 };
                 case(reading.name, status, reading.found)
             }));
         }
-        let breaking = self.ramp.iter().flat_map(|ramp| &ramp.breaking).flat_map(|figures| &figures.tools);
-        for (tool, tally) in breaking {
-            let is_allowed = |kind| self.thresholds.iter().any(|threshold| threshold.covers(tool, kind));
-            let wrong = tally.failures.iter().filter(|(kind, _)| kind.is_wrong() && !is_allowed(**kind));
-            cases.extend(wrong.map(|(kind, failures)| {
-                case("right answers at every rate".into(), Status::Failed, kind.counted(failures.count))
-            }));
+        let breaking = self.ramp.as_ref().and_then(|ramp| ramp.breaking.as_ref());
+        for (when, figures) in [("in the warm-up", self.warmup.as_ref()), ("at every rate", breaking)] {
+            for (tool, tally) in figures.into_iter().flat_map(|figures| &figures.tools) {
+                let is_allowed = |kind| self.thresholds.iter().any(|threshold| threshold.covers(tool, kind));
+                cases.extend(tally.wrong().filter(|(kind, _)| !is_allowed(*kind)).map(|(kind, failures)| {
+                    case(format!("right answers {when}"), Status::Failed, kind.counted(failures.count))
+                }));
+            }
         }
         let failed = total.errors().saturating_sub(total.count(Kind::Duplicated));
         let is_decided = cases.iter().any(|case| case.status == Status::Failed)

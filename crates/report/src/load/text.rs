@@ -50,12 +50,14 @@ fn figure_blocks(report: &Report, load: &Load) -> Vec<String> {
         histogram(&total.latency),
         usage(&load.usage),
     ];
-    for figures in [&load.figures].into_iter().chain(load.ramp.iter().flat_map(|ramp| &ramp.breaking)) {
-        let at = figures
-            .rate
-            .filter(|_| load.ramp.is_some())
-            .map(|asked| format!(" at {}", rate(asked)))
-            .unwrap_or_default();
+    let steps = [&load.figures].into_iter().chain(load.ramp.iter().flat_map(|ramp| &ramp.breaking));
+    let at_rate = |figures: &Figures| {
+        figures.rate.filter(|_| load.ramp.is_some()).map(|asked| format!(" at {}", rate(asked)))
+    };
+    let steps = steps.map(|figures| (figures, at_rate(figures).unwrap_or_default()));
+    for (figures, at) in
+        load.warmup.iter().map(|figures| (figures, " during the warm-up".into())).chain(steps)
+    {
         for (tool, tally) in &figures.tools {
             blocks.extend(tally.failures.iter().map(|(kind, failures)| {
                 let first = if failures.count > 1 { "; the first" } else { "" };
@@ -103,15 +105,8 @@ fn table(figures: &Figures, total: &Tally) -> String {
             0 => "-".into(),
             _ => time(tally.latency.percentile(percent)),
         });
-        let cells = [
-            grouped(tally.requests()),
-            grouped(tally.errors()),
-            rate(figures.per_second_of(tally)),
-            p50,
-            p90,
-            p99,
-            max,
-        ];
+        let cells =
+            [grouped(tally.requests()), grouped(tally.errors()), rate(tally.per_second), p50, p90, p99, max];
         line(&name_of(name), cells) + "\n"
     });
     format!("{}\n{}", paint(DIM, head), rows.collect::<String>())
@@ -175,11 +170,11 @@ fn step_line(step: &Step) -> String {
 }
 
 /// What is shown while the load goes on.
-pub fn progress_line(figures: &Figures, elapsed: Duration, lately: f64) -> String {
+pub fn progress_line(figures: &Figures, elapsed: Duration, lately: f64, under_way: u64) -> String {
     let total = figures.total();
     let [p50, p99] = [50.0, 99.0].map(|percent| time(total.latency.percentile(percent)));
     format!(
-        "{} s  {} requests  {}  p50 {p50}  p99 {p99}  {} failed",
+        "{} s  {} requests  {}  p50 {p50}  p99 {p99}  {} failed  {under_way} under way",
         elapsed.as_secs(),
         grouped(total.requests()),
         rate(lately),

@@ -34,8 +34,16 @@ pub enum Measure {
 pub struct Reading {
     pub name: String,
     pub holds: bool,
+    /// If it does not hold, that may not be the server's doing.
+    pub doubt: Option<Doubt>,
     /// What was measured.
     pub found: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    NoRequest,
+    OwnDelay,
 }
 
 impl Threshold {
@@ -53,13 +61,18 @@ impl Threshold {
         let name = self.written.clone();
         let tally = self.tool.as_ref().map_or(Some(total), |tool| figures.tools.get(tool));
         let Some(tally) = tally.filter(|tally| tally.latency.count() > 0) else {
-            return Reading { name, holds: false, found: "there was no such request".into() };
+            return Reading {
+                name,
+                holds: false,
+                doubt: Some(Doubt::NoRequest),
+                found: "there was no such request".into(),
+            };
         };
         let timed = |took: Duration| (took.as_micros() as f64 / 1e6, time(took));
         let (value, found) = match self.measure {
             Measure::Percentile(percent) => timed(tally.latency.percentile(percent)),
             Measure::Mean => timed(tally.latency.mean()),
-            Measure::Rate => (figures.per_second_of(tally), rate(figures.per_second_of(tally))),
+            Measure::Rate => (tally.per_second, rate(tally.per_second)),
             Measure::Failures { kind, in_percent } => {
                 let failures = kind.map_or(tally.errors(), |kind| tally.count(kind));
                 let percent = failures as f64 * 100.0 / tally.requests() as f64;
@@ -69,7 +82,29 @@ impl Threshold {
             }
         };
         let is_within = if self.measure == Measure::Rate { value > self.limit } else { value < self.limit };
-        Reading { name, holds: is_within || self.may_equal && value == self.limit, found }
+        let holds = is_within || self.may_equal && value == self.limit;
+        match !holds && self.is_broken_by_delay(value, tally, figures) {
+            true => {
+                let found = format!("{found}, which seatrial's own delay could account for");
+                Reading { name, holds, doubt: Some(Doubt::OwnDelay), found }
+            }
+            false => Reading { name, holds, doubt: None, found },
+        }
+    }
+
+    fn is_broken_by_delay(&self, value: f64, tally: &Tally, figures: &Figures) -> bool {
+        let longest = figures.own_delay.longest_us as f64 / 1e6;
+        // Twice, for those that were under way meanwhile and those that queued behind the late ones.
+        let share = (2.0 * figures.own_delay.count as f64 / figures.sent().max(1) as f64).min(1.0);
+        match self.measure {
+            _ if figures.own_delay.count == 0 => false,
+            Measure::Percentile(percent) => {
+                let of_the_rest = tally.latency.percentile((percent - share * 100.0).max(0.0));
+                value - 2.0 * longest <= self.limit && of_the_rest.as_secs_f64() <= self.limit
+            }
+            Measure::Mean => value - longest * share <= self.limit,
+            Measure::Rate | Measure::Failures { .. } => false,
+        }
     }
 }
 
@@ -88,6 +123,7 @@ pub fn judge<'a>(thresholds: impl Iterator<Item = &'a Threshold> + Clone, figure
     let failures = Reading {
         name: if allows_some { "no other failures" } else { "no failures" }.into(),
         holds: uncovered.is_empty(),
+        doubt: None,
         found: if uncovered.is_empty() { "none".into() } else { uncovered.join(", ") },
     };
     let failures = Some(failures).filter(|failures| !allows_some || !failures.holds);

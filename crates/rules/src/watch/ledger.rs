@@ -14,6 +14,7 @@ use super::questions::Offers;
 
 /// Requests that are never answered must not fill memory.
 const MAX_OPEN: usize = 200_000;
+const CANCELLED_REMEMBERED: usize = 2048;
 const ANSWERS_REMEMBERED: usize = 1024;
 /// Enough of a request to quote it.
 const QUOTED_BYTES: usize = 2048;
@@ -79,6 +80,8 @@ impl Asked {
 #[derive(Default)]
 pub(super) struct Ledger {
     open: HashMap<Id, Box<Asked>>,
+    /// Oldest first. Most of them are never answered.
+    cancelled: VecDeque<Id>,
     /// With whether the answer may only have been a logged copy of the real one.
     answered: VecDeque<(Id, bool)>,
     /// Open requests have been forgotten, or the client used one id twice, so an unknown id proves nothing.
@@ -109,6 +112,14 @@ impl Ledger {
     pub fn cancel(&mut self, id: &Id) {
         if let Some(asked) = self.open.get_mut(id) {
             asked.is_cancelled = true;
+            self.cancelled.push_back(id.clone());
+        }
+        if self.cancelled.len() > CANCELLED_REMEMBERED
+            && let Some(oldest) = self.cancelled.pop_front()
+            && self.get(&oldest).is_some_and(|asked| asked.is_cancelled)
+        {
+            self.open.remove(&oldest);
+            self.is_incomplete = true;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Every reply is judged.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use seatrial_fixtures::{Page, http::spawn_behind};
 use serde_json::{Value, json};
@@ -82,11 +82,11 @@ fn only_a_threshold_that_covers_a_failure_allows_it() {
 
 #[test]
 fn a_reply_that_went_to_the_wrong_caller_is_caught_but_a_mere_number_is_not() {
-    let answering = |text: fn(u64, bool) -> String| {
-        let seen = Mutex::new(HashSet::new());
+    let answering = |text: fn(u64, u64) -> String| {
+        let arrivals = AtomicU64::new(0);
         vec![spawn_behind(json!({"era": "handshake"}), move |request| {
             let index: u64 = request.body["params"]["arguments"]["message"].as_str()?.parse().unwrap();
-            let result = json!({"content": [{"type": "text", "text": text(index, seen.lock().unwrap().insert(index))}]});
+            let result = json!({"content": [{"type": "text", "text": text(index, arrivals.fetch_add(1, Ordering::Relaxed))}]});
             let body = json!({"jsonrpc": "2.0", "id": request.body["id"], "result": result}).to_string();
             Some(Page {
                 status: 200,
@@ -96,10 +96,14 @@ fn a_reply_that_went_to_the_wrong_caller_is_caught_but_a_mere_number_is_not() {
         })]
     };
     let (sandbox, options) = (Sandbox::new(), "echo message={{index}} -n 10");
-    let crossing =
-        answering(|index, is_under_load| format!("order {}", if is_under_load { index & !1 } else { index }));
+    let crossing = answering(|index, _| format!("order {}", if index < 10 { index & !1 } else { index }));
     assert_eq!(failures(&load(&sandbox, options, &crossing).exits(1).json()), json!({"crossed": 5}));
-    load(&sandbox, options, &answering(|index, _| format!("page {}", index.min(4)))).exits(0);
+    load(&sandbox, options, &answering(|index, _| format!("page {}", index.min(4))))
+        .exits(0)
+        .says("not counted as crossed");
+    let counting =
+        answering(|_, arrival| format!("visitor {}", if arrival < 10 { arrival & !1 } else { arrival }));
+    load(&sandbox, &format!("{options} -c 1"), &counting).exits(0).says("not counted as crossed");
     load(&sandbox, options, &answering(|_, _| "done".into())).exits(0).says("would not show");
 }
 
@@ -147,4 +151,70 @@ fn a_servers_words_stay_text_and_secrets_stay_out() {
         !output.exits(1).says("bad key ***").out.contains('\u{1b}')
             && !sandbox.read("r.json").contains("hunter2")
     );
+}
+
+#[test]
+fn a_secret_with_the_index_in_it_stays_out() {
+    let sandbox = Sandbox::new();
+    let target = sandbox.stdio(on_call(json!([{"write": "stray\n"}, "silent"])));
+    let output = load(
+        &sandbox,
+        r#"echo --args {"message":"a","password":"hunter2-{{index}}"} -n 1 --timeout 1s"#,
+        &target,
+    );
+    assert!(!output.exits(1).says("password").out.contains("hunter2"));
+}
+
+#[test]
+fn a_wrong_answer_fails_the_run_from_the_warm_up_or_the_step_that_broke() {
+    let sandbox = Sandbox::new();
+    for (action, code) in
+        [(json!("reply"), 1), (set("/result/content", json!("text")), 1), (json!({"fail": -32603}), 0)]
+    {
+        for options in
+            ["--rate 50 -d 100ms --warmup 200ms", "--ramp=2x -d 100ms --warmup 0 --require p99<30s"]
+        {
+            let output = sandbox.run(
+                &format!("load echo message=m{{{{index}}}} {options}"),
+                &sandbox.stdio(on_third(action.clone())),
+            );
+            assert_eq!(output.exits(code).out.contains("broken right answers"), code == 1);
+        }
+    }
+}
+
+#[test]
+fn one_slow_reply_does_not_make_later_lost_ones_timeouts() {
+    let sandbox = Sandbox::new();
+    let script = on_call(json!([{"when": ["m0", [{"sleep": 1100}]]}, {"when": ["m16", ["silent"]]}]));
+    let output =
+        load(&sandbox, "echo message=m{{index}} --rate 5 -n 20 --timeout 2s", &sandbox.stdio(script));
+    assert_eq!(failures(&output.exits(1).json()), json!({"lost": 1}));
+}
+
+#[test]
+fn no_threshold_excuses_a_server_that_hangs_for_good() {
+    let sandbox = Sandbox::new();
+    let options = "echo message=m{{index}} -n 4 -c 1 --timeout 1s --require errors<50% --stop-timeout 100ms";
+    let stats = load(&sandbox, options, &sandbox.stdio(on_third(json!("silent"))))
+        .exits(0)
+        .says("1 timeout in a row")
+        .json()["stats"]
+        .take();
+    assert_eq!((stats["per_second"].as_f64().unwrap() > 0.0, &stats["errors"]), (true, &json!(1)));
+    let wedged = json!({"on": {"*": [{"when": ["m3", ["silent"]]}, {"after": ["m3", ["silent"]]}]}});
+    load(&sandbox, options, &sandbox.stdio(wedged)).exits(1).says("answered nothing for 15 s");
+}
+
+#[test]
+fn requests_wait_outside_a_server_that_does_not_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big.json", json!({"message": "x".repeat(600_000)}).to_string());
+    let mut target = sandbox.stdio(json!({"era": "handshake"}));
+    // It passes on the opening exchange and the listing, and reads no further.
+    let deaf = r#"(for n in 1 2 3; do read -r line; printf '%s\n' "$line"; done; exec sleep 60) | "$0" "$@""#;
+    target.splice(1..1, ["sh", "-c", deaf].map(String::from));
+    let options = "echo --args @big.json -n 12 -c 12 --timeout 1s --stop-timeout 100ms --protocol 2025-11-25 --record r.jsonl";
+    assert_eq!(failures(&load(&sandbox, options, &target).exits(1).json()), json!({"timeout": 12}));
+    assert!((1..=4).contains(&sandbox.read("r.jsonl").lines().filter(|line| line.len() > 600_000).count()));
 }

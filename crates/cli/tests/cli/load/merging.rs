@@ -37,6 +37,28 @@ fn histograms_add_up_exactly_and_thresholds_hold_for_the_totals() {
         .says("broken p99<100ms");
     sandbox.run("merge a.json b.json --require errors<2% --require rate>0", &[]).exits(3);
     sandbox.run("merge sum.json", &[]).exits(0).says("100 requests");
+    sandbox.run("merge sum.json a.json", &[]).exits(2).says("the same run");
+    sandbox.run("merge sum.json --require ecko:p99<1s", &[]).exits(2).says("`ecko`");
+    sandbox
+        .run("merge sum.json --require errors<1% --report github", &[])
+        .exits(1)
+        .says("title=errors<1%25::");
+}
+
+#[test]
+fn each_tool_keeps_its_own_rate_and_a_failed_teardown_stays_failed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.trial.yaml",
+        "tests: [{list: tools}]\nteardown: [{call: echo, args: {message: a}, expect: {text: b}}]",
+    );
+    let lists = load(&sandbox, "--suite a.trial.yaml -n 50 --report json=a.json", &sandbox.stdio(json!({})))
+        .exits(1)
+        .json();
+    load(&sandbox, "echo message=a --rate 10 -n 3 --report json=b.json", &sandbox.stdio(json!({}))).exits(0);
+    let sum =
+        sandbox.run("merge a.json b.json --format json", &[]).exits(1).says("setup and teardown").json();
+    assert_eq!(sum["stats"]["tools"]["tools/list"]["per_second"], lists["stats"]["per_second"]);
 }
 
 #[test]

@@ -80,8 +80,19 @@ fn a_rate_that_cannot_be_kept_never_passes() {
     );
     let stats = output.exits(1).says("still waiting its turn").json()["stats"].take();
     assert_eq!(stats["failures"]["unsent"].as_u64().unwrap() + calls(&sandbox).len() as u64, 10);
-    let output = load(&sandbox, "echo message=a --rate 9e7 -d 100ms --warmup 0", &sandbox.stdio(json!({})));
-    assert!(output.code == 1 || output.exits(3).out.contains("seatrial itself could not keep up"));
+}
+
+#[test]
+fn a_stall_of_seatrial_itself_is_not_put_down_to_the_server() {
+    let sandbox = Sandbox::new();
+    let options = "load echo message=a --rate 20 -d 4s --warmup 0 --require max<1";
+    let child = sandbox.command(options, &sandbox.stdio(json!({}))).spawn().unwrap();
+    eventually("it is under way", || !calls(&sandbox).is_empty());
+    signal(child.id(), libc::SIGSTOP);
+    // The length of the stall.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    signal(child.id(), libc::SIGCONT);
+    sandbox.finish(child).exits(3).says("unsure max<1s").says("own delay");
 }
 
 #[test]
@@ -113,7 +124,13 @@ fn a_signal_ends_it_with_the_figures_so_far() {
         .unwrap();
     eventually("it is under way", || calls(&sandbox).len() > 20);
     signal(child.id(), libc::SIGINT);
-    sandbox.finish(child).exits(130).says("p99").says("server's memory");
+    sandbox
+        .finish(child)
+        .exits(130)
+        .says("p99")
+        .says("server's memory")
+        .says("unsure no failures")
+        .says("had not ended");
     let report: serde_json::Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
     assert!(
         report["stats"]["requests"].as_u64().unwrap() > 10
@@ -131,6 +148,7 @@ fn mistakes_are_told_before_any_call() {
         ("ecko message=a", "did you mean `echo`"),
         ("echo mesage=a", "did you mean `message`"),
         ("echo message={{indx}}", "the only variable"),
+        (r#"echo --args {"{{index}}":1}"#, "not in its name"),
         ("echo --require p99", "a comparison"),
         ("echo --require erors<1", "`errors`"),
         ("echo --require rate<5", "a floor"),

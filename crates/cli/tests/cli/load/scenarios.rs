@@ -88,3 +88,13 @@ fn no_load_follows_a_failed_setup_or_comes_from_no_scenario() {
     sandbox.write("a.trial.yaml", sandbox.read("a.trial.yaml").replace('0', "1"));
     sandbox.run("load --suite a.trial.yaml", &[]).exits(2).says("among a, b");
 }
+
+#[test]
+fn a_threshold_on_a_scenario_that_never_came_up_has_no_verdict() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.trial.yaml", "tests: [{list: tools, weight: 99}, {call: echo, args: {message: a}}]");
+    let options = "load --suite a.trial.yaml --require echo:p99<30s";
+    sandbox.run(&format!("{options} -n 3"), &sandbox.stdio(json!({}))).exits(3).says("no such request");
+    let ramp = format!("{options} --ramp=2x --max-rate 1000 -d 100ms --warmup 0");
+    sandbox.run(&ramp, &sandbox.stdio(json!({}))).says("held is 1,000/s");
+}
