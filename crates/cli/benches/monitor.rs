@@ -79,8 +79,8 @@ fn main() {
     let rounds: u32 = std::env::var("ROUNDS").map_or(18, |rounds| rounds.parse().unwrap());
     ARRIVALS.lock().unwrap().resize(SERVERS, Vec::new());
     let (folder, address) = (tempfile::tempdir().unwrap(), serve());
-    let servers =
-        (0..SERVERS).map(|at| (format!("server-{at}"), json!({"url": format!("http://{address}/{at}/mcp")})));
+    let servers = (0..SERVERS)
+        .map(|at| (format!("server-{at:04}"), json!({"url": format!("http://{address}/{at}/mcp")})));
     fs::write(folder.path().join("seatrial.yaml"), json!({"servers": Value::from_iter(servers)}).to_string())
         .unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_seatrial"));

@@ -44,6 +44,9 @@ pub struct Case {
     /// In a shard, its place among the cases of all shards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub position: Option<usize>,
+    /// Of a task of `eval`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Box<crate::eval::Attempt>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -3,6 +3,7 @@
 mod case;
 mod changelog;
 mod coverage;
+pub mod eval;
 mod event;
 pub mod explain;
 mod failure_text;

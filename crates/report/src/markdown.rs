@@ -17,6 +17,9 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
     if report.is_of_contracts() {
         return crate::changelog::render_markdown(report);
     }
+    if let Some(eval) = &report.eval {
+        return crate::eval::markdown::render(report, eval, options);
+    }
     let mut blocks =
         vec![format!("## seatrial {}", report.command), prose(&plain(&closing_line(report, options)))];
     if report.load.is_some() {
@@ -63,7 +66,7 @@ pub fn render_markdown(report: &Report, options: TextOptions) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn table(header: &str, rows: impl Iterator<Item = String>) -> Option<String> {
+pub(crate) fn table(header: &str, rows: impl Iterator<Item = String>) -> Option<String> {
     let columns = header.replace("\\|", "").matches('|').count() - 1;
     let rows: Vec<_> = rows.collect();
     (!rows.is_empty()).then(|| format!("{header}\n|{}\n{}", "---|".repeat(columns), rows.join("\n")))
@@ -81,7 +84,7 @@ pub(crate) fn span(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
-fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     span(text).replace('|', "\\|")
 }
 

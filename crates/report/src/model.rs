@@ -62,6 +62,8 @@ pub struct Report {
     /// Of `load`, and of a `merge` of its reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub load: Option<crate::load::Load>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub eval: Option<crate::eval::Evaluation>,
     #[serde(skip)]
     pub duration: Duration,
 }
@@ -203,6 +205,7 @@ impl Report {
             health: Vec::new(),
             stats: BTreeMap::new(),
             load: None,
+            eval: None,
             duration: Duration::ZERO,
         }
     }
@@ -268,6 +271,7 @@ impl Report {
             self.stats.insert("flaky".into(), self.cases.iter().filter(|case| case.flaky).count().into());
         }
         self.stats.extend(self.load.iter().flat_map(|load| load.figures.stats()));
+        self.stats.extend(self.eval.iter().flat_map(|_| crate::eval::stats(&self.cases)));
         self.stats.insert("duration_ms".into(), (duration.as_micros() as f64 / 1000.0).into());
     }
 

@@ -22,6 +22,9 @@ pub fn render_text(report: &Report, options: TextOptions) -> String {
     if let Some(load) = &report.load {
         return crate::load::text::render(report, load, options);
     }
+    if let Some(eval) = &report.eval {
+        return crate::eval::text::render(report, eval, options);
+    }
     if report.is_of_tests() {
         return crate::tests_text::render(report, options);
     }
@@ -165,6 +168,9 @@ pub(crate) fn verdict(report: &Report) -> String {
 pub(crate) fn closing_line(report: &Report, options: TextOptions) -> String {
     if let Some(load) = &report.load {
         return crate::load::text::closing_line(report, load);
+    }
+    if let Some(eval) = &report.eval {
+        return crate::eval::text::closing_line(report, eval);
     }
     if report.is_of_tests() {
         return crate::tests_text::closing_line(report);

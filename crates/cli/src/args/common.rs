@@ -2,7 +2,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -183,6 +183,25 @@ impl Common {
         {
             self.url = Some(words.remove(at));
         }
+    }
+
+    /// Takes out the words after `-e` and `-H` that are a file or a URL instead.
+    pub fn take_non_settings(&mut self) -> Vec<String> {
+        let is_other = |word: &str, separator| {
+            word.starts_with("http://")
+                || word.starts_with("https://")
+                || !word.contains(separator)
+                || Path::new(word).is_file()
+        };
+        // The first word after the option is its own, whatever it is.
+        let mut others: Vec<_> =
+            self.env.extract_if(self.env.len().min(1).., |word| is_other(word, '=')).collect();
+        others.extend(self.headers.extract_if(self.headers.len().min(1).., |word| is_other(word, ':')));
+        others
+    }
+
+    pub fn set_command(&mut self, command: Vec<String>) {
+        self.command = command;
     }
 
     /// Where none was given, it is one that is short enough to type again.

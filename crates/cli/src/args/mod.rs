@@ -4,6 +4,7 @@ mod auth;
 mod check;
 mod common;
 mod contracts;
+mod eval;
 mod fuzz;
 mod health;
 mod load;
@@ -23,6 +24,7 @@ pub use self::{
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
+    eval::Eval,
     fuzz::Fuzz,
     health::{Health, History, Monitor, Probing},
     load::Load,
@@ -70,7 +72,8 @@ pub struct Cli {
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
-        let matches = health::adjust(auth::adjust(standins::adjust(Self::command()))).try_get_matches();
+        let matches =
+            health::adjust(auth::adjust(standins::adjust(eval::adjust(Self::command())))).try_get_matches();
         matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
             |mut error| {
                 // The usual tip is to put `--` first, which here would make the word a server's command.
@@ -109,6 +112,9 @@ pub enum Command {
         after_help = load::LOAD_HELP
     )]
     Load(Box<Load>),
+    /// Give a model the server's tools and some tasks, and score how it gets on
+    #[command(override_usage = "seatrial eval [OPTIONS] <FILE> [URL] [-- <COMMAND>...]", after_help = eval::EVAL_HELP)]
+    Eval(Box<Eval>),
     /// Write down what servers offer, in seatrial.lock
     #[command(after_help = contracts::LOCK_HELP)]
     Lock(Lock),

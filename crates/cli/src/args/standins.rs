@@ -27,7 +27,7 @@ Examples:
 
 Exit codes: 0 every call had a reply, 1 one had none, 2 the command line or a file is wrong, 128+N after signal N.";
 
-const FAULT_HELP: &str = "\
+pub(super) const FAULT_HELP: &str = "\
 Inject a fault (repeatable). Kinds: timeout, latency, error, tool-error, corrupt, reshape, malformed, truncate, \
 oversize, duplicate, disconnect, drop-reply, hide-tool, http-status. Keys: rate, tool, method, after, times, and \
 some of each kind's own, as in latency,delay=2s,jitter=500ms or http-status,status=429";

@@ -3,7 +3,6 @@
 use std::{path::Path, time::Duration};
 
 use seatrial_engine::{
-    Protocol,
     arguments::Arguments,
     config::{Config, Environment},
     files::{Mistake, Source},
@@ -130,15 +129,5 @@ fn plan(args: &Load, config: &Config, mask: &mut Mask) -> Result<Plan, Vec<Mista
     };
     let plan =
         Plan::new(vec![Suite::read_for(source, true)?], &choice, (config, &selection), &environment, mask)?;
-    let names: Vec<_> = plan.servers().map(|server| server.target.name.as_str()).collect();
-    match () {
-        () if names.len() > 1 => {
-            Err(Mistake::new(format!("load takes one server; choose among {} with -s", names.join(", ")))
-                .into())
-        }
-        () if plan.has_several_revisions() || args.common.protocol == Protocol::All => {
-            Err(Mistake::new("load speaks one revision at a time; name it with --protocol").into())
-        }
-        () => Ok(plan),
-    }
+    Ok(plan.for_one_server("load", args.common.protocol)?)
 }

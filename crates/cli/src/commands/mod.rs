@@ -3,6 +3,7 @@
 mod check;
 mod contracts;
 mod errand;
+mod eval;
 mod explain;
 mod fetch;
 mod fuzz;
@@ -48,6 +49,7 @@ async fn dispatch(command: Command, console: Console) -> Exit {
         Command::Test(args) => Box::pin(test::run(args, &console)).await,
         Command::Fuzz(args) => Box::pin(fuzz::run(args, &console)).await,
         Command::Load(args) => Box::pin(load::run(*args, &console)).await,
+        Command::Eval(args) => Box::pin(eval::run(*args, &console)).await,
         Command::Lock(args) => Box::pin(contracts::lock(args, &console)).await,
         Command::Diff(args) => Box::pin(contracts::diff(args, &console)).await,
         Command::Health(args) => Box::pin(health::run(args, &console)).await,

@@ -35,7 +35,7 @@ pub async fn run(args: With, console: &Console) -> Ran {
     let mut command = Launch {
         program: words.next().unwrap_or_default(),
         args: words.collect(),
-        inherited: environment.0,
+        inherited: environment.variables,
         ..Launch::default()
     };
     Foreground::check(&command).map_err(|why| Mistake::new(why.to_string()))?;

@@ -7,6 +7,7 @@ mod cleanup;
 mod config;
 mod contracts;
 mod eras;
+mod eval;
 mod explore;
 mod fuzz;
 mod http;

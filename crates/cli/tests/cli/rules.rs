@@ -476,6 +476,7 @@ fn every_rule_is_seen_to_fire_and_to_stay_quiet() {
             || crate::monitoring::TESTED_RULES.contains(&id)
             || crate::oauth::tested_rules().contains(&id)
             || crate::fuzz::TESTED_RULES.contains(&id)
+            || crate::eval::TESTED_RULES.contains(&id)
             || TESTED_ELSEWHERE.contains(&id)
             || id == "lifecycle/quiet-until-initialized"
     };

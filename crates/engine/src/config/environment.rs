@@ -26,15 +26,19 @@ const PASSED_BY_HOSTS: &[&str] = if cfg!(windows) {
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Environment(pub Vec<(OsString, OsString)>);
+pub struct Environment {
+    pub variables: Vec<(OsString, OsString)>,
+    /// Those that a server gets only if its settings ask for them.
+    pub withheld: &'static [&'static str],
+}
 
 impl Environment {
     pub fn current() -> Self {
-        Self(std::env::vars_os().collect())
+        Self { variables: std::env::vars_os().collect(), withheld: &[] }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
-        self.0
+        self.variables
             .iter()
             .find(|(key, _)| is_named(key, name))
             .map(|(_, value)| value.to_string_lossy().into_owned())
@@ -43,16 +47,17 @@ impl Environment {
     pub fn for_server(&self, clean: bool, also: &[String]) -> Vec<(OsString, OsString)> {
         let is_passed = |key: &OsString| {
             let name = key.to_string_lossy();
-            let is_our_secret = name.starts_with("SEATRIAL_") && sounds_secret(&name);
+            let is_our_secret = name.starts_with("SEATRIAL_") && sounds_secret(&name)
+                || self.withheld.iter().any(|name| is_named(key, name));
             let mut wanted = PASSED_BY_HOSTS.iter().copied().chain(also.iter().map(String::as_str));
             if clean { wanted.any(|name| is_named(key, name)) } else { !is_our_secret }
         };
-        self.0.iter().filter(|(key, _)| is_passed(key)).cloned().collect()
+        self.variables.iter().filter(|(key, _)| is_passed(key)).cloned().collect()
     }
 
     /// A server may print any of them, as a crash dump or a `print-env` tool does.
     pub fn teach(&self, mask: &mut Mask) {
-        self.0
+        self.variables
             .iter()
             .for_each(|(name, value)| mask.add_setting(&name.to_string_lossy(), &value.to_string_lossy()));
     }

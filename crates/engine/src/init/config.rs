@@ -139,7 +139,7 @@ impl Writer<'_> {
             own.trim_start_matches('-').to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let holders = self
             .environment
-            .0
+            .variables
             .iter()
             .filter(|(_, value)| value == secret)
             .filter_map(|(name, _)| name.to_str());

@@ -6,6 +6,7 @@ mod plan;
 mod read;
 mod run;
 mod snapshots;
+mod task;
 mod upstream;
 
 use std::path::Path;
@@ -16,11 +17,12 @@ pub use self::{
     plan::{Choice, Plan, Shard},
     read::keys,
     run::{
-        RunOptions, run_suites,
+        RunOptions, run_suites, run_tasks,
         scenario::{ErrorReply, Judged, Scenario, Trouble},
         stand::{Seat, Seating, Stand, hold_open},
     },
     snapshots::is_snapshot_file,
+    task::{Agent, Sitting, Unfinished},
 };
 
 const ENDINGS: [&str; 2] = [".trial.yaml", ".trial.yml"];

@@ -10,7 +10,7 @@ use seatrial_shape::{
 };
 use seatrial_wire::{ListKind, Revision, Transport};
 
-use super::upstream::Upstream;
+use super::{task::Task, upstream::Upstream};
 use crate::{
     Protocol,
     config::{Changes, Definition},
@@ -89,6 +89,8 @@ pub(super) struct Test {
     pub steps: Vec<Step>,
     pub teardown: Vec<Step>,
     pub variables: Vec<(String, usize)>,
+    /// What a model does between its setup and its steps.
+    pub task: Option<Box<Task>>,
 }
 
 /// An empty list allows all.
@@ -361,9 +363,11 @@ impl Suite {
     pub(super) fn offers(&self, own: Option<&Test>) -> Offers {
         let tests = own.map_or(self.tests.as_slice(), std::slice::from_ref);
         let steps = || tests.iter().flat_map(Test::all_steps).chain(&self.setup).chain(&self.teardown);
+        let of_tasks = || tests.iter().flat_map(|test| &test.task).map(|task| &task.answers);
+        let answers = || steps().map(|step| &step.answers).chain(of_tasks());
         Offers {
-            sampling: steps().any(|step| step.answers.sampling.is_some()),
-            elicitation: steps().any(|step| step.answers.elicitation.is_some()),
+            sampling: answers().any(|answers| answers.sampling.is_some()),
+            elicitation: answers().any(|answers| answers.elicitation.is_some()),
             roots: self.surroundings.roots.is_some()
                 || own.is_some_and(|test| test.surroundings.roots.is_some()),
         }

@@ -24,8 +24,10 @@ const VARIABLES: [(&str, &str); 6] = [
 
 /// Every server of a config, or its mistakes, one to a line.
 fn load(name: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<Target>, String> {
-    let environment =
-        Environment(VARIABLES.iter().map(|(name, value)| (name.into(), value.into())).collect());
+    let environment = Environment {
+        variables: VARIABLES.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        withheld: &[],
+    };
     let selected = Source::decode(Path::new(name), bytes.as_ref())
         .map_err(Vec::from)
         .and_then(|source| Config::read(&source, Path::new("/project")))

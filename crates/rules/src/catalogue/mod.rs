@@ -25,6 +25,7 @@ macro_rules! rules {
 
 mod auth;
 mod contracts;
+mod evals;
 mod features;
 mod fuzzing;
 mod health;
@@ -39,8 +40,8 @@ mod talk;
 mod usability;
 
 pub use self::{
-    auth::*, contracts::*, features::*, fuzzing::*, health::*, messages::*, opening::*, portability::*,
-    probed::*, running::*, standins::*, streams::*, talk::*, usability::*,
+    auth::*, contracts::*, evals::*, features::*, fuzzing::*, health::*, messages::*, opening::*,
+    portability::*, probed::*, running::*, standins::*, streams::*, talk::*, usability::*,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -151,6 +152,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> + Clone {
         contracts::RULES,
         standins::RULES,
         fuzzing::RULES,
+        evals::RULES,
         health::RULES,
     ]
     .into_iter()

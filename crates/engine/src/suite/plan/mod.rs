@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub use self::choice::{Choice, Shard};
 pub(super) use self::targets::Targets;
 use self::{choice::Dealer, servers::Servers, targets::Fitter};
-use super::{Suite, model::Test, snapshots::SnapshotFile};
+use super::{Suite, model::Test, snapshots::SnapshotFile, task::without_secrets};
 use crate::{
     Protocol,
     config::{Config, Environment},
@@ -178,6 +178,21 @@ impl Plan {
         self.pairings.iter().any(|pairing| pairing.protocols.len() > 1)
     }
 
+    /// For a `command` that takes one server in one revision.
+    pub fn for_one_server(self, command: &str, protocol: Protocol) -> Result<Self, Mistake> {
+        let names: Vec<_> = self.servers().map(|server| server.target.name.as_str()).collect();
+        match () {
+            () if names.len() > 1 => Err(Mistake::new(format!(
+                "{command} takes one server; choose among {} with -s",
+                names.join(", ")
+            ))),
+            () if self.has_several_revisions() || protocol == Protocol::All => {
+                Err(Mistake::new(format!("{command} speaks one revision at a time; name it with --protocol")))
+            }
+            () => Ok(self),
+        }
+    }
+
     /// Every case, as if it had been skipped, with its test's tags.
     pub fn listed(&self, mask: &Mask) -> Vec<(Case, &[String])> {
         let mut cases = Vec::new();
@@ -202,6 +217,10 @@ impl Plan {
             line: Some(test.line),
             server: pairing.server.target.name.clone(),
             revision: protocol.revision(),
+            attempt: test
+                .task
+                .as_ref()
+                .map(|task| without_secrets(task.blank_attempt(&Default::default()).into(), mask)),
             ..Case::default()
         }
     }

@@ -108,7 +108,7 @@ impl Reader<'_> {
     }
 
     /// YAML cuts `Order #12` down to `Order`, which is easier to match.
-    fn remark_on_comments(&mut self, node: &Node) {
+    pub fn remark_on_comments(&mut self, node: &Node) {
         let Kind::Scalar(text, Quoting::Bare) = &node.kind else {
             return node.entries().iter().for_each(|entry| self.remark_on_comments(&entry.value));
         };

@@ -18,6 +18,20 @@ pub const SHARED: [&str; 13] = [
 ];
 pub const FILE: [&str; 7] = ["tests", "server", "protocol", "isolation", "concurrent", "name", "$schema"];
 pub const TEST: [&str; 5] = ["name", "steps", "expect_failure", "only", "weight"];
+pub const TASK_FILE: [&str; 5] = ["tasks", "server", "protocol", "name", "$schema"];
+pub const TASK: [&str; 11] = [
+    "name",
+    "question",
+    "answer",
+    "json",
+    "must_call",
+    "in_order",
+    "must_not_call",
+    "max_calls",
+    "then",
+    "rubric",
+    "only",
+];
 pub const ACTIONS: [&str; 6] = ["call", "list", "read", "prompt", "complete", "send"];
 pub const STEP: [&str; 20] = [
     "name",

@@ -65,8 +65,15 @@ impl Reader<'_> {
                 () if is_in(&keys::SHARED) || is_in(&keys::TEST) => "; it belongs to a test",
                 () => &near,
             };
-            let is_about_steps = allowed.iter().any(|keys| keys.contains(&"timeout"));
+            let is_about_steps = all().any(|known| known == "timeout")
+                && !all().any(|known| ["tasks", "question"].contains(&known));
             match if is_about_steps { advice } else { &near } {
+                _ if key == "tests" && all().any(|known| known == "tasks") => {
+                    self.mistake(*line, "this is a suite, for `seatrial test`; `eval` takes `tasks`")
+                }
+                _ if key == "tasks" && all().any(|known| known == "tests") => {
+                    self.mistake(*line, "`tasks` are for `seatrial eval`; a suite has `tests`")
+                }
                 "" => self.mistake(
                     *line,
                     format!(

@@ -18,8 +18,8 @@ use crate::{
 pub(super) struct Defaults {
     pub answers: Answers,
     pub timeout: Option<Duration>,
-    tags: Vec<String>,
-    skip: Option<String>,
+    pub tags: Vec<String>,
+    pub skip: Option<String>,
 }
 
 impl Reader<'_> {
@@ -92,6 +92,7 @@ impl Reader<'_> {
             setup,
             steps,
             teardown,
+            task: None,
         })
     }
 
@@ -106,7 +107,7 @@ impl Reader<'_> {
     }
 }
 
-fn only(node: &Node) -> Result<Only, String> {
+pub(super) fn only(node: &Node) -> Result<Only, String> {
     let choices = [
         &Transport::ALL.map(Transport::word)[..],
         &["handshake", "stateless"],

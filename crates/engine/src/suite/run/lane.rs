@@ -15,7 +15,7 @@ use super::{
     rig::{Preparation, Rig},
     trial::Verdict,
 };
-use crate::suite::model::Test;
+use crate::suite::{model::Test, task::without_secrets};
 
 pub(super) struct Lane<'a> {
     pub runner: &'a Runner<'a>,
@@ -167,6 +167,7 @@ impl<'a> Lane<'a> {
             failures: verdict.failures.into_iter().map(|failure| self.finish_failure(failure)).collect(),
             stderr: verdict.stderr.into_iter().map(masked).collect(),
             reproduce: reproduce.filter(|_| is_troubled),
+            attempt: verdict.attempt.map(|attempt| without_secrets(attempt, mask)).or(case.attempt.take()),
             ..std::mem::take(case)
         };
         tally.done += 1;

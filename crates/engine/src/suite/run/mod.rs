@@ -14,6 +14,7 @@ mod play;
 mod refusal;
 mod rig;
 pub(super) mod scenario;
+mod sitting;
 mod skipping;
 pub(super) mod stand;
 mod step;
@@ -42,7 +43,7 @@ use tokio::{sync::Semaphore, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::{lane::Lane, opening::Openings, tally::Tally, trial::Verdict};
-use super::{Plan, Suite, plan::Pairing};
+use super::{Agent, Plan, Suite, plan::Pairing};
 use crate::{Protocol, Run, files::Mistake, run::stable_hash};
 
 /// Once the run is stopped, this long is left for teardown steps.
@@ -77,6 +78,9 @@ struct Runner<'a> {
     observer: Option<Arc<dyn Observer>>,
     /// Ends teardown steps too, some time after the run was stopped.
     grace_over: CancellationToken,
+    /// Does the tasks of `eval`, and may find that none can be done.
+    agent: Option<&'a dyn Agent>,
+    mistake: Mutex<Option<Mistake>>,
 }
 
 /// Tests that run in order, and share a server unless they need their own.
@@ -92,15 +96,7 @@ struct Unit<'a> {
 /// The mistakes are snapshot files that could not be written.
 pub async fn run_suites(run: &Run, plan: &Plan, options: &RunOptions) -> (Report, Vec<Mistake>) {
     let runner = Runner::new(run, plan, options);
-    let jobs = runner.jobs as usize;
-    let queues = runner.queues().into_iter().map(|Queue { width, units, .. }| {
-        stream::iter(units).for_each_concurrent(width.min(jobs), |unit| Box::pin(Lane::run(&runner, unit)))
-    });
-    tokio::select! {
-        biased;
-        _ = join_all(queues) => {}
-        () = runner.wind_down() => {}
-    }
+    runner.run_all().await;
     let mut report = runner.tally.into_inner().into_report(run, plan);
     report.min_coverage = options.min_coverage;
     let mut mistakes = Vec::new();
@@ -118,6 +114,24 @@ pub async fn run_suites(run: &Run, plan: &Plan, options: &RunOptions) -> (Report
         report.remarks.push(format!("the order was that of --shuffle --seed {}", run.seed));
     }
     (report, mistakes)
+}
+
+/// The plan is of one file of tasks, on one server.
+pub async fn run_tasks(
+    run: &Run,
+    plan: &Plan,
+    jobs: Option<usize>,
+    agent: &dyn Agent,
+) -> Result<Report, Mistake> {
+    let (run, options) =
+        (Run { stop: run.stop.child_token(), ..run.clone() }, RunOptions { jobs, ..RunOptions::default() });
+    let runner = Runner { agent: Some(agent), ..Runner::new(&run, plan, &options) };
+    // No coverage is wanted, so nothing else need be listed.
+    plan.servers().for_each(|server| runner.tally.lock().server(&server.target.name).is_surveyed = true);
+    runner.run_all().await;
+    let mut report = runner.tally.into_inner().into_report(&run, plan);
+    report.coverage.clear();
+    runner.mistake.into_inner().map_or(Ok(report), Err)
 }
 
 /// The work for one server, or for all that have one address.
@@ -142,6 +156,20 @@ impl<'a> Runner<'a> {
             has_failed: AtomicBool::new(false),
             observer: None,
             grace_over: CancellationToken::new(),
+            agent: None,
+            mistake: Mutex::default(),
+        }
+    }
+
+    async fn run_all(&self) {
+        let queues = self.queues().into_iter().map(|Queue { width, units, .. }| {
+            stream::iter(units)
+                .for_each_concurrent(width.min(self.jobs as usize), |unit| Box::pin(Lane::run(self, unit)))
+        });
+        tokio::select! {
+            biased;
+            _ = join_all(queues) => {}
+            () = self.wind_down() => {}
         }
     }
 
@@ -157,7 +185,18 @@ impl<'a> Runner<'a> {
         let (mut queues, mut place) = (Vec::<Queue<'a>>::new(), 0);
         for pairing in &self.plan.pairings {
             let (suite, target) = (&self.plan.suites[pairing.suite], &pairing.server.target);
-            let address = fixed_address(target);
+            let has_steps = suite
+                .tests
+                .iter()
+                .flat_map(|test| test.all_steps())
+                .chain(&suite.setup)
+                .chain(&suite.teardown)
+                .next()
+                .is_some();
+            // Tasks that change nothing can share a server that is already running.
+            let is_shareable =
+                target.launch.is_none() && !has_steps && self.agent.is_some_and(Agent::only_reads);
+            let address = fixed_address(target).filter(|_| !is_shareable);
             let width = if address.is_some() { 1 } else { pairing.copies };
             let key = address.unwrap_or_else(|| target.name.clone());
             let at = queues.iter().position(|queue| queue.key == key).unwrap_or_else(|| {
@@ -166,7 +205,7 @@ impl<'a> Runner<'a> {
             });
             let queue = &mut queues[at];
             let follows_another_file = queue.units.iter().any(|unit| unit.pairing.suite != pairing.suite);
-            if target.launch.is_none() && (suite.is_isolated || follows_another_file) {
+            if target.launch.is_none() && !is_shareable && (suite.is_isolated || follows_another_file) {
                 let server = if target.name == crate::selection::UNNAMED {
                     "the server".into()
                 } else {

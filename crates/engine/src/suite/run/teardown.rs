@@ -116,7 +116,7 @@ impl Lane<'_> {
         if ending.transport.is_some() {
             trial.add_unmatched_requests(self, rig, &place);
         }
-        match own {
+        match own.filter(|test| test.task.is_none()) {
             Some(_) => trial.add_findings(self, &place, seen),
             None => self.add_findings(seen),
         }

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use seatrial_client::{Error, Failure, Session, Unopened};
-use seatrial_report::{CaseFailure, Status};
+use seatrial_report::{
+    CaseFailure, Status,
+    eval::{Attempt, Blame},
+};
 use seatrial_rules::{Findings, catalogue as rule};
 use seatrial_shape::template::Scope;
 use seatrial_wire::{Revision, text};
@@ -99,6 +102,7 @@ pub(super) struct Trial<'a> {
     pub failed_outside_steps: bool,
     /// Told of each request as it is judged.
     pub auditor: Option<&'a (dyn Fn(Judged<'_>) + Sync)>,
+    pub attempt: Option<Box<Attempt>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,6 +119,7 @@ pub(super) struct Verdict {
     pub failed_outside_steps: bool,
     pub is_flaky: bool,
     pub is_expected_failure: bool,
+    pub attempt: Option<Box<Attempt>>,
 }
 
 impl Verdict {
@@ -134,6 +139,7 @@ impl Verdict {
         self.failures.extend(later.failures);
         self.stderr.extend(later.stderr);
         self.failed_outside_steps |= later.failed_outside_steps;
+        self.attempt.iter_mut().for_each(|attempt| attempt.blame = Some(Blame::Server));
         (self.status, self.is_flaky, self.is_expected_failure) = (later.status, false, false);
     }
 }
@@ -170,6 +176,7 @@ impl<'a> Trial<'a> {
             undecided: None,
             failed_outside_steps: false,
             auditor: None,
+            attempt: None,
         }
     }
 
@@ -192,9 +199,14 @@ impl<'a> Trial<'a> {
             Box::pin(self.run_steps(&stage(Peer::Open(session)), Phase::Setup, &test.setup)).await;
             self.failed_outside_steps = !self.is_going_well();
         }
+        let mut unmet = Vec::new();
+        if let Some((task, session)) = test.task.as_ref().zip(session).filter(|_| self.is_going_well()) {
+            unmet = Box::pin(self.sit(lane, rig, session, test, task)).await;
+        }
         if let Some(peer) = refusal.map(Peer::Refused).or(session.map(Peer::Open)) {
             self.run_steps(&stage(peer), Phase::Steps, &test.steps).await;
         }
+        self.failures.splice(..0, unmet);
     }
 
     /// Ends at the first step that fails.
@@ -259,6 +271,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn into_verdict(mut self, lane: &Lane<'_>) -> Verdict {
+        self.blame_server();
         if lane.runner.options.update_snapshots && self.is_going_well() && self.has_run {
             let accepted =
                 lane.runner.plan.snapshots[lane.unit.pairing.suite].lock().accept(self.name, self.taken);
@@ -271,6 +284,7 @@ impl<'a> Trial<'a> {
             self.failures.extend(accepted.err().map(differs));
         }
         Verdict {
+            attempt: self.attempt,
             status: match () {
                 () if !self.failures.is_empty() => Status::Failed,
                 () if self.undecided.is_some() => Status::Error,
