@@ -1,4 +1,4 @@
-"""Downloads SmolLM2-135M-Instruct and writes it as the GGUF file that llama.cpp reads. Usage: convert.py FILE"""
+"""Downloads SmolLM2-135M-Instruct and writes it in the form that llama.cpp reads. Usage: convert.py FILE"""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Holds one conversation through a vendor's SDK: three calls at once, of which one fails and one gives an image."""
+"""One conversation through a vendor's SDK: three calls at once, of which one fails and one gives an image."""
 
 import json
 import sys

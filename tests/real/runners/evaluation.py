@@ -1,4 +1,4 @@
-"""`eval` against a real model server. LLAMA_SERVER names llama.cpp's, and the model comes from Hugging Face."""
+"""`eval` against llama.cpp's server, which LLAMA_SERVER names. The model comes from Hugging Face."""
 
 import json
 import os

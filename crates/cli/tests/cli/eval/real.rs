@@ -28,7 +28,7 @@ fn requests_are_those_that_the_vendors_sdks_send() {
             _ => respond("tea"),
         });
         let picture =
-            set("/result/content/0", json!({"type": "image", "mimeType": "image/png", "data": PNG}));
+            set("/result/content", json!([{"type": "image", "mimeType": "image/png", "data": PNG}]));
         let (sandbox, script) = (sandbox(), on_call(json!([{"when": ["picture", [picture]]}])));
         eval(&sandbox, &model, "qa.xml", script).exits(0);
         let (first, listed) =
