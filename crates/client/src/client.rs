@@ -6,7 +6,10 @@ use std::sync::{
 };
 
 use seatrial_wire::{ConnectionInfo, Observer, Tap};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
 
 use crate::{
     credentials::Keyring,
@@ -60,6 +63,16 @@ impl Client {
             closers: TaskTracker::new(),
             stopping: self.stopping.child_token(),
         })
+    }
+
+    /// Makes [`Self::close_all`] wait for a branch too. Dropping the result closes the branch.
+    pub fn vouch_for(&self, branch: &Arc<Self>) -> DropGuard {
+        let (branch, guard) = (branch.clone(), branch.stopping.clone().drop_guard());
+        self.closers.spawn(async move {
+            branch.stopping.cancelled().await;
+            branch.close_all().await;
+        });
+        guard
     }
 
     /// Closes every connection, and returns once every process is gone.

@@ -72,6 +72,11 @@ impl<'a> Reader<'a> {
         Ok(Self { path, file, decoder: Decoder::default(), line: Vec::new(), number: 0, cuts: Vec::new() })
     }
 
+    /// The one that was read last.
+    pub fn line(&self) -> &[u8] {
+        &self.line
+    }
+
     /// The requests that the next line answers. `None` at the end.
     pub fn next_line(&mut self) -> Result<Option<Vec<Answered>>, Mistake> {
         self.number += 1;

@@ -14,7 +14,7 @@ use crate::{
     text::{TextOptions, heading, not_checked, render_finding, verdict},
 };
 
-const SECTIONS: [(Severity, &str); 3] = [
+pub(crate) const SECTIONS: [(Severity, &str); 3] = [
     (Severity::Error, "Breaks callers"),
     (Severity::Warning, "May change what the model does"),
     (Severity::Note, "Compatible"),

@@ -9,6 +9,7 @@ mod channel;
 mod front;
 pub mod history;
 mod http;
+pub mod inspector;
 mod marks;
 pub mod mock;
 pub mod monitor;

@@ -62,7 +62,7 @@ pub struct Credentials {
     pub login: bool,
     /// Print the URL to log in at, and open no browser
     #[arg(long, hide_short_help = true, help_heading = "OAuth")]
-    no_browser: bool,
+    pub no_browser: bool,
     /// Send no token, not even that of an earlier login
     #[arg(long, hide_short_help = true, conflicts_with_all = ["login", "client_id", "token_command"], help_heading = "OAuth")]
     pub anonymous: bool,

@@ -18,7 +18,7 @@ use seatrial_report::{Report, TextOptions, render_text};
 use seatrial_rules::Severity;
 use seatrial_wire::Transport;
 
-pub(super) const REPORT_HELP: &str = "Also write a report: json, text, junit, markdown, github or sarif (repeatable). `github` alone, or a PATH of -, is stdout";
+pub(super) const REPORT_HELP: &str = "Also write a report: json, text, junit, markdown, html, github or sarif (repeatable). `github` alone, or a PATH of -, is stdout";
 
 #[derive(Clone, Debug, Args)]
 pub struct Common {
@@ -89,7 +89,7 @@ pub struct Common {
     pub format: Format,
     #[arg(long = "report", value_name = "KIND=PATH", value_parser = report_request, help = REPORT_HELP, help_heading = "Output")]
     pub reports: Vec<ReportRequest>,
-    /// Fail on a finding of this severity or graver: error, warning or note [default for check, test and diff: error]
+    /// Fail on a finding of this severity or graver: error, warning or note [default for check, test, diff and eval: error]
     #[arg(long, value_name = "SEVERITY", help_heading = "Output")]
     pub fail_on: Option<Severity>,
     /// Write all traffic to this file as JSON Lines, with secrets masked
@@ -137,6 +137,7 @@ pub enum ReportKind {
     Markdown,
     Github,
     Sarif,
+    Html,
 }
 
 #[derive(Clone, Debug)]
@@ -158,7 +159,7 @@ pub(super) fn report_request(text: &str) -> Result<ReportRequest, String> {
         .filter(|(_, path)| !path.is_empty())
         .ok_or("expected KIND=PATH, such as json=report.json")?;
     let kind = ReportKind::from_str(kind, true)
-        .map_err(|_| "the kinds are json, text, junit, markdown, github and sarif")?;
+        .map_err(|_| "the kinds are json, text, junit, markdown, html, github and sarif")?;
     Ok(ReportRequest { kind, path: path.into() })
 }
 

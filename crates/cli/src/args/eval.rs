@@ -22,8 +22,9 @@ Examples:
 
 Keys come from ANTHROPIC_API_KEY or OPENAI_API_KEY. The tools' definitions and results are sent to the provider.
 
-Exit codes: 0 passed, 1 the accuracy is too low or the server broke a rule, 2 the command line or a file is wrong, or the model
-would have no tool, 3 no verdict: the provider failed, the recording is out of date, or the server did not start.";
+Exit codes: 0 passed, 1 the accuracy is too low or the server broke a rule,
+2 the command line or a file is wrong, or the model would have no tool,
+3 no verdict: the provider failed, the recording is out of date, or the server did not start.";
 
 #[derive(Debug, Args)]
 pub struct Eval {

@@ -7,6 +7,7 @@ mod contracts;
 mod eval;
 mod fuzz;
 mod health;
+mod inspect;
 mod load;
 mod standins;
 mod suites;
@@ -27,6 +28,7 @@ pub use self::{
     eval::Eval,
     fuzz::Fuzz,
     health::{Health, History, Monitor, Probing},
+    inspect::Inspect,
     load::Load,
     standins::{Mock, Proxy, StandIn},
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
@@ -73,7 +75,8 @@ impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
         let matches =
-            health::adjust(auth::adjust(standins::adjust(eval::adjust(Self::command())))).try_get_matches();
+            health::adjust(auth::adjust(standins::adjust(eval::adjust(inspect::adjust(Self::command())))))
+                .try_get_matches();
         matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
             |mut error| {
                 // The usual tip is to put `--` first, which here would make the word a server's command.
@@ -139,6 +142,9 @@ pub enum Command {
     /// Run an OAuth authorization server for tests, which gives a token to whoever asks
     #[command(after_help = auth::MOCK_AUTH_HELP)]
     MockAuth(MockAuth),
+    /// Explore a server in the browser, watch its traffic, and save calls as tests
+    #[command(after_help = inspect::INSPECT_HELP)]
+    Inspect(Inspect),
     /// List a server's tools, resources, templates and prompts
     #[command(after_help = TARGETS)]
     List(List),

@@ -70,7 +70,10 @@ pub async fn run(mut args: Eval, console: &Console) -> Ran {
         Ok(report) => report,
         Err(mistake) => {
             context.run.client.shut_down().await;
-            return Err(mistake.into());
+            return Err([mistake]
+                .into_iter()
+                .chain(options.tape.iter().flat_map(|tape| tape.save().err()))
+                .collect());
         }
     };
     let (shown, saved) = (TextOptions { notes: args.notes }, options.tape.iter().try_for_each(Tape::save));
@@ -109,6 +112,7 @@ fn options(args: &mut Eval, mask: &mut Mask) -> Result<Options, Vec<Mistake>> {
             (provider, model.clone(), args.judge_model.clone().unwrap_or(model))
         }
     };
+    args.common.seed = args.common.seed.or_else(|| Tape::seed_in(args.record_model.as_deref()?));
     let seed = (!args.faults.is_empty()).then(|| args.common.settle_seed());
     let patience = (args.model_timeout, args.model_retries.into());
     let endpoint = replayed
@@ -118,7 +122,15 @@ fn options(args: &mut Eval, mask: &mut Mask) -> Result<Options, Vec<Mistake>> {
     let recorded = args
         .record_model
         .as_deref()
-        .map(|path| Tape::for_recording(path, provider, [&model, &judge], seed))
+        .map(|path| {
+            Tape::for_recording(
+                path,
+                provider,
+                [&model, &judge],
+                seed,
+                args.filters.is_empty() && args.tags.is_empty(),
+            )
+        })
         .transpose()?;
     let globs = |words: &[String]| words.iter().map(|glob| WildMatch::new(glob)).collect();
     Ok(Options {

@@ -10,6 +10,7 @@ mod fuzz;
 mod health;
 mod history;
 mod init;
+mod inspect;
 mod list;
 mod load;
 mod login;
@@ -60,6 +61,7 @@ async fn dispatch(command: Command, console: Console) -> Exit {
         Command::MockAuth(args) => mock_auth::run(args, &console).await,
         Command::Login(args) => Box::pin(login::log_in(args, &console)).await,
         Command::Logout(args) => Box::pin(login::log_out(args, &console)).await,
+        Command::Inspect(args) => Box::pin(inspect::run(args, &console)).await,
         Command::List(args) => list::run(args, &console).await,
         Command::Call(args) => fetch::run(Kind::Tool, args, &console).await,
         Command::Read(args) => fetch::run(Kind::Resource, args, &console).await,

@@ -57,6 +57,7 @@ pub async fn write(
         ReportKind::Text => style::plain(&render_text(report, options)),
         ReportKind::Junit => render_junit(report),
         ReportKind::Markdown => render_markdown(report, options),
+        ReportKind::Html => seatrial_report::html::render(report),
         ReportKind::Github => render_github(report, options, &folder_in_repository()),
         ReportKind::Sarif => render_sarif(report, &folder_in_repository(), |server| file_of(report, server)),
     };

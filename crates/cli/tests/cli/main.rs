@@ -11,6 +11,7 @@ mod eval;
 mod explore;
 mod fuzz;
 mod http;
+mod inspector;
 mod lints;
 mod load;
 mod manual;

@@ -132,6 +132,15 @@ impl Session {
         self.exchange(method, params, &budget).await
     }
 
+    /// Calls a tool with `spelled` where its arguments belong, although that is not JSON.
+    pub async fn call_misspelled(&self, tool: &str, spelled: &str) -> Result<Reply, Error> {
+        let params = serde_json::json!({"name": tool, "arguments": {}});
+        let mut request = self.dialect.tentative(&self.connection, "tools/call", params);
+        request.payload.splice(&["params", "arguments"], &spelled.replace(['\n', '\r'], " "));
+        request.payload = seatrial_wire::Payload::read(request.payload.bytes);
+        self.connection.start(request).within(&self.budget(None)).await
+    }
+
     /// Returns once the server has answered the cheapest request that there is.
     pub async fn heartbeat(&self, timeout: Duration) -> Result<(), Error> {
         self.exchange(self.dialect.heartbeat(), Value::Null, &self.budget(Some(timeout))).await.map(drop)

@@ -1,5 +1,6 @@
 //! Suites: reading `*.trial.yaml`, planning what runs where, and running it.
 
+mod append;
 mod calls;
 mod model;
 mod plan;
@@ -13,6 +14,7 @@ use std::path::Path;
 
 pub use self::run::outcome::{json_of, text_of};
 pub use self::{
+    append::with_test,
     model::Suite,
     plan::{Choice, Plan, Shard},
     read::keys,
@@ -22,7 +24,7 @@ pub use self::{
         stand::{Seat, Seating, Stand, hold_open},
     },
     snapshots::is_snapshot_file,
-    task::{Agent, Sitting, Unfinished},
+    task::{Agent, Named, Sitting, Unfinished},
 };
 
 const ENDINGS: [&str; 2] = [".trial.yaml", ".trial.yml"];

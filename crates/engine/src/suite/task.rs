@@ -40,6 +40,8 @@ pub(super) struct CallPattern {
     pub tool: String,
     pub line: usize,
     pub arguments: Option<Matcher>,
+    /// Those that the matcher lists.
+    pub names: Vec<String>,
 }
 
 impl Task {
@@ -80,10 +82,17 @@ pub struct Sitting<'a> {
     pub rubric: Option<&'a str>,
     /// What `{{tmp}}` stands for.
     pub tmp: Option<&'a Path>,
-    /// The tools that the file's checks name, with their places.
-    pub named: Vec<(&'a str, String)>,
+    pub named: Vec<Named<'a>>,
     /// Whether the server has said so since this was last asked.
     pub tools_changed: &'a (dyn Fn() -> bool + Sync),
+}
+
+/// A tool that one of the file's checks names.
+pub struct Named<'a> {
+    pub tool: &'a str,
+    pub place: String,
+    /// Those that the check names too. `None` for a step, whose tool need not be the model's.
+    pub arguments: Option<&'a [String]>,
 }
 
 /// Why a model did not get to its last word.

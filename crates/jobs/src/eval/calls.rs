@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     Examiner, Options,
     api::{Block, ToolCall, ToolResult},
-    results::{blocks_of, cut, in_words},
+    results::{ROOM_FOR_IMAGES, blocks_of, cut, in_words},
     toolbox::Toolbox,
 };
 use crate::faults::{Chaos, Effect, Strike};
@@ -27,7 +27,10 @@ pub(super) struct Caller<'a> {
     options: &'a Options,
     sitting: &'a Sitting<'a>,
     chaos: Chaos,
-    pub was_struck: AtomicBool,
+    pub has_hidden: AtomicBool,
+    /// In the order in which they began. One that is under way has its start beside it.
+    calls: Mutex<Vec<(Call, Option<Instant>)>>,
+    room_for_images: Mutex<usize>,
     pub findings: Mutex<Findings>,
     /// What the session did not survive.
     pub death: Mutex<Option<Error>>,
@@ -49,7 +52,9 @@ impl<'a> Caller<'a> {
             options: examiner.options,
             sitting,
             chaos: Chaos::new(examiner.options.faults.clone(), seed, Arc::new(|_| {})),
-            was_struck: false.into(),
+            has_hidden: false.into(),
+            calls: Mutex::default(),
+            room_for_images: Mutex::new(if examiner.options.sends_images { ROOM_FOR_IMAGES } else { 0 }),
             findings: Mutex::default(),
             death: Mutex::default(),
         }
@@ -73,54 +78,69 @@ impl<'a> Caller<'a> {
             .ok()
             .and_then(|mut sent| sent.pop()?.json?["result"]["tools"].as_array().cloned());
         let shown = shown.unwrap_or_else(|| tools.clone());
-        self.was_struck.fetch_or(shown.len() < tools.len(), Relaxed);
+        self.has_hidden.fetch_or(shown.len() < tools.len(), Relaxed);
         shown
     }
 
+    pub fn take_calls(&self) -> Vec<Call> {
+        let calls = std::mem::take(&mut *self.calls.lock()).into_iter();
+        calls
+            .map(|(call, started)| Call {
+                duration_ms: started.map_or(call.duration_ms, milliseconds_since),
+                ..call
+            })
+            .collect()
+    }
+
     /// `refusal` is why it is not to be made at all.
-    pub async fn call(
-        &self,
-        toolbox: &Toolbox,
-        asked: &ToolCall,
-        refusal: Option<&str>,
-    ) -> (Call, ToolResult) {
-        let (started, found, mut fault) = (Instant::now(), toolbox.find(&asked.name), None);
-        let Told(outcome, blocks) = match found {
-            _ if let Some(why) = refusal => Told::text(CallOutcome::NotSent, why),
-            None => Told::text(
-                CallOutcome::NotSent,
-                format!("There is no tool named `{}`.", text::clip(&asked.name, 200)),
-            ),
-            Some(_) if !asked.arguments.is_object() => {
-                Told::text(CallOutcome::NotSent, "The arguments are not a valid JSON object.")
-            }
-            Some((tool, _)) => self.through_faults(&tool.name, &asked.arguments, &mut fault).await,
-        };
-        self.was_struck.fetch_or(fault.is_some(), Relaxed);
-        let duration_ms = started.elapsed().as_micros() as f64 / 1000.0;
+    pub async fn call(&self, toolbox: &Toolbox, asked: &ToolCall, refusal: Option<&str>) -> ToolResult {
+        let found = toolbox.find(&asked.name);
         let fits = |schema: &Value| {
             Validator::new(schema).and_then(|schema| schema.accepts(&asked.arguments)).unwrap_or(true)
         };
-        let result = in_words(&blocks);
-        let call = Call {
-            tool: found.map_or(&asked.name, |(tool, _)| &tool.name).clone(),
-            arguments: asked.arguments.clone(),
-            outcome,
-            result_tokens: estimate(&result) as u64,
-            result,
-            duration_ms,
-            fits_schema: found.is_some_and(|(_, definition)| fits(&definition.schema)),
-            fault,
+        let refusal = match found {
+            None => Some(format!("There is no tool named `{}`.", text::clip(&asked.name, 200))),
+            Some(_) if !asked.arguments.is_object() => {
+                Some("The arguments are not a valid JSON object.".into())
+            }
+            Some(_) => refusal.map(str::to_owned),
         };
-        (call, ToolResult { id: asked.id.clone(), blocks, is_error: outcome != CallOutcome::Ok })
+        let tool = found.map_or(&asked.name, |(tool, _)| &tool.name);
+        let strike = refusal
+            .is_none()
+            .then(|| self.strike("tools/call", json!({"name": tool, "arguments": asked.arguments})))
+            .flatten();
+        let mut call = Call {
+            tool: tool.clone(),
+            arguments: asked.arguments.clone(),
+            outcome: CallOutcome::NoReply,
+            result: "It was still under way when the task ended.".into(),
+            result_tokens: 0,
+            duration_ms: 0.0,
+            fits_schema: found.is_some_and(|(_, definition)| fits(&definition.schema)),
+            fault: strike.as_ref().map(|strike| strike.mark().into()),
+        };
+        let (started, at) = (Instant::now(), self.calls.lock().len());
+        self.calls.lock().push((call.clone(), Some(started)));
+        let Told(outcome, blocks) = match (refusal, strike) {
+            (Some(why), _) => Told::text(CallOutcome::NotSent, why),
+            (_, Some(strike)) => self.through(&strike, tool, &asked.arguments, &mut call.fault).await,
+            _ => self.send(tool, &asked.arguments).await.map_or_else(|told| told, |reply| self.read(&reply)),
+        };
+        let (duration_ms, result) = (milliseconds_since(started), in_words(&blocks));
+        self.calls.lock()[at] =
+            (Call { outcome, result_tokens: estimate(&result) as u64, result, duration_ms, ..call }, None);
+        ToolResult { id: asked.id.clone(), blocks, is_error: outcome != CallOutcome::Ok }
     }
 
     /// An injected silence is told at once, since waiting it out would show nothing more.
-    async fn through_faults(&self, tool: &str, arguments: &Value, fault: &mut Option<String>) -> Told {
-        let Some(strike) = self.strike("tools/call", json!({"name": tool, "arguments": arguments})) else {
-            return self.send(tool, arguments).await.map_or_else(|told| told, |reply| self.read(&reply));
-        };
-        *fault = Some(strike.mark().into());
+    async fn through(
+        &self,
+        strike: &Strike,
+        tool: &str,
+        arguments: &Value,
+        fault: &mut Option<String>,
+    ) -> Told {
         let sent = match strike.instead() {
             Some(Effect::Disconnect) => {
                 return Told::text(CallOutcome::NoReply, "The connection closed before a reply came.");
@@ -209,9 +229,13 @@ impl<'a> Caller<'a> {
             }
             // The Messages API takes only text in an error.
             None if result["isError"] == true => {
-                Told(CallOutcome::ToolError, blocks_of(result, false, most_bytes))
+                Told(CallOutcome::ToolError, blocks_of(result, &mut 0, most_bytes))
             }
-            None => Told(CallOutcome::Ok, blocks_of(result, self.options.sends_images, most_bytes)),
+            None => Told(CallOutcome::Ok, blocks_of(result, &mut self.room_for_images.lock(), most_bytes)),
         }
     }
+}
+
+fn milliseconds_since(start: Instant) -> f64 {
+    start.elapsed().as_micros() as f64 / 1000.0
 }

@@ -25,6 +25,8 @@ use super::{
 
 const CALLS_AT_ONCE: usize = 8;
 const MOST_CALLS_A_TURN: usize = 64;
+/// A result this large is to blame when the context overflows.
+const FLOODING_TOKENS: u64 = 10_000;
 
 struct Conversation<'a> {
     examiner: &'a Examiner<'a>,
@@ -38,6 +40,8 @@ struct Conversation<'a> {
     asked_at: Option<Instant>,
     /// What the provider has taken over its replies so far.
     thinking: Duration,
+    /// The part of that which went on tries that failed, and on the waits between them.
+    wasted: Duration,
 }
 
 pub(super) async fn hold(
@@ -61,6 +65,7 @@ pub(super) async fn hold(
         deadline,
         asked_at: None,
         thinking: Duration::ZERO,
+        wasted: Duration::ZERO,
     };
     let mut worked = match timeout_at(deadline, talk.work()).await {
         Ok(worked) => worked,
@@ -68,7 +73,9 @@ pub(super) async fn hold(
     };
     talk.attempt.duration_ms = started.elapsed().as_micros() as f64 / 1000.0;
     // Which way it went is known only once the task has been marked.
-    talk.attempt.recovery = caller.was_struck.load(Relaxed).then_some(Recovery::NoAnswer);
+    talk.note_calls();
+    let was_struck = caller.has_hidden.load(Relaxed) || talk.attempt.calls().any(|call| call.fault.is_some());
+    talk.attempt.recovery = was_struck.then_some(Recovery::NoAnswer);
     talk.findings.extend(std::mem::take(&mut *caller.findings.lock()));
     if let Some(rubric) = sitting.rubric.filter(|_| worked.is_ok()) {
         talk.deadline = Instant::now() + allowed;
@@ -80,16 +87,22 @@ pub(super) async fn hold(
         };
     }
     if !matches!(worked, Err(Unfinished::NoVerdict(_) | Unfinished::Mistake(_))) {
-        talk.track.into_iter().for_each(Track::keep);
+        talk.track.take().into_iter().for_each(Track::keep);
     }
     worked
+}
+
+impl Drop for Conversation<'_> {
+    fn drop(&mut self) {
+        self.note_calls();
+    }
 }
 
 impl Conversation<'_> {
     async fn work(&mut self) -> Result<(), Unfinished> {
         let (options, limits) = (self.examiner.options, self.examiner.options.limits);
         (self.sitting.tools_changed)();
-        let mut toolbox = Toolbox::fetch(self.examiner, self.sitting, self.caller).await?;
+        let mut toolbox = Toolbox::fetch(self.examiner, self.sitting, self.caller, true).await?;
         let system = prompts::for_task(&self.sitting.session.hello().instructions);
         let mut messages = vec![json!({"role": "user", "content": self.attempt.question})];
         let mut news =
@@ -135,7 +148,7 @@ impl Conversation<'_> {
             );
             news = json!({"results": results});
             if (self.sitting.tools_changed)() {
-                toolbox = Toolbox::fetch(self.examiner, self.sitting, self.caller).await?;
+                toolbox = Toolbox::fetch(self.examiner, self.sitting, self.caller, false).await?;
             }
         }
         Err(Unfinished::Failed(format!(
@@ -153,18 +166,20 @@ impl Conversation<'_> {
         let turns = &self.attempt.turns;
         let first = turns.len() - 1 - turns.iter().rev().skip(1).take_while(is_paused).count();
         let text: String = turns[first..].iter().map(|turn| turn.text.as_str()).collect();
+        // A local model may think aloud, with drafts of its response.
+        let text = text.rsplit("</think>").next().unwrap_or_default();
         [self.attempt.response, self.attempt.summary, self.attempt.feedback] =
-            ["response", "summary", "feedback"].map(|tag| last_tagged(&text, tag));
+            ["response", "summary", "feedback"].map(|tag| last_tagged(text, tag));
         let most = self.examiner.options.limits.output_tokens;
         Err(match said.stop {
             Stop::Done | Stop::Paused => return Ok(true),
-            Stop::OutOfTokens if self.attempt.response.is_some() && said.calls.is_empty() => return Ok(true),
+
             // A call in such a reply may be cut short, so it is not made.
             Stop::OutOfTokens => Unfinished::Failed(format!(
                 "the model's reply was cut off, with a limit of {} tokens (--max-tokens)",
                 grouped(most)
             )),
-            Stop::OutOfContext => Unfinished::Failed("the conversation outgrew the model's context".into()),
+            Stop::OutOfContext => self.out_of_context(),
             Stop::Refused => Unfinished::Failed("the model refused".into()),
             Stop::Aborted => self.providers(format!("the provider withheld the reply: {}", said.stop_reason)),
         })
@@ -188,17 +203,35 @@ impl Conversation<'_> {
             )
         });
         let mut made = stream::iter(made).buffered(if only_read { CALLS_AT_ONCE } else { 1 });
-        while let Some((call, result)) = made.next().await {
-            self.attempt
-                .turns
-                .last_mut()
-                .into_iter()
-                .zip([call])
-                .for_each(|(turn, call)| turn.calls.push(call));
+        while let Some(result) = made.next().await {
             results.push(result);
             caller.death.lock().take().map_or(Ok(()), |error| Err(Unfinished::Broke(error)))?;
         }
+        self.note_calls();
         Ok(results)
+    }
+
+    /// Those that are still under way are noted as having no reply.
+    fn note_calls(&mut self) {
+        let calls = self.caller.take_calls();
+        self.attempt
+            .turns
+            .last_mut()
+            .into_iter()
+            .zip([calls])
+            .for_each(|(turn, calls)| turn.calls.extend(calls));
+    }
+
+    fn out_of_context(&mut self) -> Unfinished {
+        let largest = self
+            .attempt
+            .calls()
+            .max_by_key(|call| call.result_tokens)
+            .filter(|call| call.result_tokens > FLOODING_TOKENS);
+        self.attempt.cause = largest.map(|call| {
+            format!("a result of `{}` has about {} tokens", call.tool, grouped(call.result_tokens))
+        });
+        Unfinished::Failed("the conversation outgrew the model's context".into())
     }
 
     /// A tool whose definition is refused is left out, so that the task can still be tried.
@@ -212,6 +245,9 @@ impl Conversation<'_> {
         loop {
             let answer =
                 self.ask(&self.examiner.options.model, system, &toolbox.definitions, messages, news).await?;
+            if self.attempt.calls().next().is_some() && api::is_out_of_context(answer.status, &answer.body) {
+                return Err(self.out_of_context());
+            }
             let refused = api::refused_tool(&answer.body, &toolbox.definitions)
                 .filter(|_| matches!(answer.status, 400 | 422));
             let Some(name) = refused.map(|at| toolbox.remove(at).name) else { return self.read(&answer) };
@@ -253,7 +289,7 @@ impl Conversation<'_> {
             temperature: options.temperature,
         };
         let started = *self.asked_at.insert(Instant::now());
-        let answer = endpoint.ask(options.provider.body(&request), self.deadline).await;
+        let answer = endpoint.ask(options.provider.body(&request), self.deadline, &mut self.wasted).await;
         (self.asked_at, self.thinking) = (None, self.thinking + started.elapsed());
         let answer = answer.map_err(|why| self.providers(why))?;
         self.track.iter_mut().zip([news]).for_each(|(track, news)| track.record(news, &answer));
@@ -311,13 +347,15 @@ impl Conversation<'_> {
     fn out_of_time(&mut self, allowed: Duration) -> Unfinished {
         let (time, waiting) =
             (text::duration(allowed), self.asked_at.map(|at| at.elapsed()).unwrap_or_default());
-        if waiting > allowed / 2 {
+        if waiting + self.wasted > allowed / 2 {
             return self.providers(format!(
-                "the provider had not replied for {} when the task's {time} ran out",
-                text::duration(waiting)
+                "the provider was busy or silent for {} of the task's {time}",
+                text::duration((waiting + self.wasted).min(allowed))
             ));
         }
-        if self.thinking + waiting < allowed / 2 {
+        self.note_calls();
+        let is_injected = self.attempt.calls().any(|call| call.fault.is_some());
+        if self.thinking + waiting < allowed / 2 && !is_injected {
             self.attempt.cause = Some("most of the time went on waiting for its tools".into());
         }
         Unfinished::Failed(format!("the model was not done after {time}, the task's timeout"))

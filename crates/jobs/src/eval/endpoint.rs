@@ -115,9 +115,15 @@ impl Endpoint {
         })
     }
 
+    /// The time before its last try is added to `wasted`.
     /// The error says how the provider failed. It is not asked again if that would take until after `deadline`.
-    pub(super) async fn ask(&self, mut body: Value, deadline: Instant) -> Result<Answer, String> {
-        let mut tries = 0;
+    pub(super) async fn ask(
+        &self,
+        mut body: Value,
+        deadline: Instant,
+        wasted: &mut Duration,
+    ) -> Result<Answer, String> {
+        let (mut tries, started) = (0, Instant::now());
         loop {
             self.hopeless.lock().clone().map_or(Ok(()), Err)?;
             if self.wants_max_tokens.load(Relaxed)
@@ -129,6 +135,7 @@ impl Endpoint {
             let headers = self.headers.iter().map(|(name, value)| {
                 (name.clone(), if is_older(value) { OLDER_ANTHROPIC_VERSION.into() } else { value.clone() })
             });
+            let earlier_tries = started.elapsed();
             let errand = Errand {
                 url: &self.url,
                 headers: headers.collect(),
@@ -154,11 +161,12 @@ impl Endpoint {
                         return Err(self.give_up(format!("{answer}{advice}")));
                     }
                     if !invites_retry(&page) {
+                        *wasted += earlier_tries;
                         return Ok(answer);
                     }
                     (answer.to_string(), retry_after(&page))
                 }
-                Err(why) => (format!("the provider: {why}"), None),
+                Err(why) => (format!("the request to the provider failed: {why}"), None),
             };
             let jitter = 0.75 + (RandomState::new().hash_one(()) % 250) as f64 / 1000.0;
             let pause = pause

@@ -8,13 +8,13 @@ use super::api::Block;
 
 /// In base64, as the Messages API counts it.
 const LARGEST_IMAGE: usize = 5 << 20;
-const MOST_IMAGES: usize = 20;
+/// For one conversation, all of which is in each request. An image takes at least a twentieth.
+pub(super) const ROOM_FOR_IMAGES: usize = 20 << 20;
 
-/// `images` is whether any may be sent. The text is cut after `most_bytes`.
-pub(super) fn blocks_of(result: &Value, images: bool, most_bytes: usize) -> Vec<Block> {
+/// The text is cut after `most_bytes`.
+pub(super) fn blocks_of(result: &Value, room_for_images: &mut usize, most_bytes: usize) -> Vec<Block> {
     let content = result["content"].as_array().map_or(&[][..], Vec::as_slice);
-    let mut room_for_images = if images { MOST_IMAGES } else { 0 };
-    let mut blocks: Vec<_> = content.iter().map(|item| block_of(item, &mut room_for_images)).collect();
+    let mut blocks: Vec<_> = content.iter().map(|item| block_of(item, room_for_images)).collect();
     blocks.retain(|block| !matches!(block, Block::Text(text) if text.trim().is_empty()));
     // The text is meant to repeat it, so hosts give a model only one of the two.
     let has_text =
@@ -36,7 +36,11 @@ pub(super) fn cut(mut blocks: Vec<Block>, most_bytes: usize) -> Vec<Block> {
         let Block::Text(text) = block else { return true };
         let kept = text.floor_char_boundary(left);
         (left, lost) = (if kept < text.len() { 0 } else { left - kept }, lost + text.len() - kept);
-        text.truncate(kept);
+        if kept < text.len() {
+            text.truncate(kept);
+            // By this the mask knows the start of a secret that the cut has split.
+            text.extend((kept > 0).then_some(text::ELLIPSIS));
+        }
         !text.trim().is_empty()
     });
     blocks.extend(
@@ -50,8 +54,12 @@ fn block_of(item: &Value, room_for_images: &mut usize) -> Block {
     let (resource, word) = (&item["resource"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
     let (holder, data) =
         if resource.is_object() { (resource, &resource["blob"]) } else { (item, &item["data"]) };
-    let image = data.as_str().filter(|_| *room_for_images > 0 && item["type"] != "audio").and_then(as_image);
-    *room_for_images -= usize::from(image.is_some());
+    let room_needed = data.as_str().map_or(0, str::len).max(ROOM_FOR_IMAGES / 20);
+    let image = data
+        .as_str()
+        .filter(|_| *room_for_images >= room_needed && item["type"] != "audio")
+        .and_then(as_image);
+    *room_for_images -= image.as_ref().map_or(0, |_| room_needed);
     Block::Text(match item["type"].as_str() {
         _ if let Some(image) = image => return image,
         Some("text") => word(&item["text"]),

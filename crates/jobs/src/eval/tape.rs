@@ -94,12 +94,19 @@ impl Tape {
         Ok(Self { path: path.into(), header, ignored, tracks: tracks.into(), has_changed: false.into() })
     }
 
-    /// One to record on. If the file holds a recording of the same models and seed, the tasks that are not run stay in it.
+    /// That of the recording that is there, so that recording one task again keeps the faults of the others.
+    pub fn seed_in(path: &Path) -> Option<u64> {
+        Self::load(path, Vec::new()).ok()?.header.seed
+    }
+
+    /// One to record on. What the file holds of the same models and seed stays. Anything else is replaced only
+    /// by a run of all the tasks.
     pub fn for_recording(
         path: &Path,
         provider: Provider,
         [model, judge]: [&str; 2],
         seed: Option<u64>,
+        is_whole: bool,
     ) -> Result<Self, Mistake> {
         let header = Header {
             format: FORMAT,
@@ -113,6 +120,10 @@ impl Tape {
         let earlier = is_there.then(|| Self::load(path, Vec::new())).transpose().map_err(|mistake| {
             Mistake { message: format!("{}, so it is not overwritten", mistake.message), ..mistake }
         })?;
+        if !is_whole && earlier.as_ref().is_some_and(|earlier| earlier.header != header) {
+            let why = "this recording is of another model, judge or seed, and its other tasks would be lost; record them all, or name another file";
+            return Err(Mistake::at(path.display().to_string(), why));
+        }
         std::fs::create_dir_all(files::folder_of(path)).map_err(|error| {
             Mistake::at(path.display().to_string(), format!("its folder cannot be made: {error}"))
         })?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use seatrial_engine::{
     files::Mistake,
     stable_hash,
-    suite::{Sitting, Unfinished},
+    suite::{Named, Sitting, Unfinished},
 };
 use seatrial_shape::spelling::suggestion;
 use seatrial_wire::{ListKind, text};
@@ -31,6 +31,7 @@ impl Toolbox {
         examiner: &Examiner<'_>,
         sitting: &Sitting<'_>,
         caller: &Caller<'_>,
+        is_first: bool,
     ) -> Result<Self, Unfinished> {
         let (mut listed, mut seen) = (Vec::new(), HashSet::new());
         if sitting.session.offers(ListKind::Tools) {
@@ -51,7 +52,9 @@ impl Toolbox {
                 |globs: &[wildmatch::WildMatch]| globs.iter().any(|glob| glob.matches(name_of(tool)));
             (is_read_only(tool) || is_among(&options.tools)) && !is_among(&options.skipped)
         });
-        check_choice(examiner, sitting, &all, &listed).map_err(Unfinished::Mistake)?;
+        if is_first {
+            check_choice(examiner, sitting, &all, &listed).map_err(Unfinished::Mistake)?;
+        }
         let listed = caller.hide(listed);
         let mut taken: HashSet<_> = all.iter().filter(|name| is_allowed(name)).cloned().collect();
         Ok(Self {
@@ -100,7 +103,8 @@ fn check_choice(
         .tools
         .iter()
         .map(|glob| ("--tool", glob))
-        .chain(options.skipped.iter().map(|glob| ("--skip-tool", glob)));
+        .chain(options.skipped.iter().map(|glob| ("--skip-tool", glob)))
+        .chain(options.faults.iter().flat_map(|fault| &fault.tool).map(|glob| ("a fault's tool", glob)));
     if let Some((flag, glob)) = globs.find(|(_, glob)| !all.iter().any(|name| glob.matches(name))) {
         return Err(Mistake::new(format!(
             "{flag} {glob} matches none of the server's tools{}",
@@ -118,16 +122,30 @@ fn check_choice(
             ),
         }));
     }
-    if let Some((name, place)) = sitting.named.iter().find(|(name, _)| !is_offered(name)) {
-        return Err(Mistake::at(
-            place,
-            match left_out.contains(name) {
-                true => format!(
+    for Named { tool: name, place, arguments } in &sitting.named {
+        let schema = offered.iter().find(|tool| name_of(tool) == *name).map(|tool| &tool["inputSchema"]);
+        let declared = || {
+            schema
+                .and_then(|schema| schema["properties"].as_object())
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| key.as_str())
+        };
+        let mut undeclared =
+            arguments.iter().copied().flatten().filter(|given| declared().all(|key| key != *given));
+        let why = match (schema, left_out.contains(name)) {
+            (None, false) => format!("the server has no tool `{name}`{}", near(name)),
+            (None, true) if arguments.is_some() => {
+                format!(
                     "the model is not offered `{name}`, so this check could tell nothing; allow it with --tool"
-                ),
-                false => format!("the server has no tool `{name}`{}", near(name)),
-            },
-        ));
+                )
+            }
+            _ if let Some(given) = undeclared.next().filter(|_| declared().next().is_some()) => {
+                format!("the tool `{name}` has no argument `{given}`{}", suggestion(given, declared()))
+            }
+            _ => continue,
+        };
+        return Err(Mistake::at(place, why));
     }
     let unmarked: Vec<_> =
         left_out.into_iter().filter(|name| !options.skipped.iter().any(|glob| glob.matches(name))).collect();

@@ -5,9 +5,11 @@ use std::{mem, time::Duration};
 use parking_lot::Mutex;
 use seatrial_client::{Error, Failure, NetworkCause};
 use seatrial_engine::suite::{ErrorReply, Trouble};
-use seatrial_report::load::{Figures, Kind};
+use seatrial_report::load::{Figures, Kind, Moment};
 use seatrial_wire::{mask::Mask, text};
 use tokio::time::Instant;
+
+use super::course::Course;
 
 const RATE_LIMITED: [&str; 5] = ["rate limit", "rate-limit", "ratelimit", "rate_limit", "too many requests"];
 /// What the system says when it is we who have run out.
@@ -24,6 +26,7 @@ pub(super) struct Meter<'a> {
 
 struct State {
     figures: Figures,
+    course: Course,
     last_reply: Instant,
     /// Since that reply.
     timeouts: u64,
@@ -64,6 +67,7 @@ impl<'a> Meter<'a> {
         let now = Instant::now();
         let state = State {
             figures: Figures::default(),
+            course: Course::new(),
             last_reply: now,
             newest_answered: now,
             timeouts: 0,
@@ -78,6 +82,10 @@ impl<'a> Meter<'a> {
 
     pub fn take(&self) -> Figures {
         mem::take(&mut self.state.lock().figures)
+    }
+
+    pub fn take_course(&self) -> Vec<Moment> {
+        self.state.lock().course.take()
     }
 
     pub fn timeouts_since_reply(&self) -> u64 {
@@ -110,6 +118,7 @@ impl<'a> Meter<'a> {
         // Later requests got their replies, and none came near the limit, so this one was not merely slow.
         let is_passed_over =
             since.is_some_and(|since| state.newest_answered > since && state.slowest.0 < (now - since) / 2);
+        since.iter().for_each(|since| state.course.note(*since, now, trouble.is_some()));
         let tally = state.figures.tool(subject);
         since.iter().for_each(|since| tally.latency.record(now - *since));
         let Some(trouble) = trouble else { return };

@@ -1,5 +1,6 @@
 //! `load`: how much a server can take, and whether it stays right.
 
+mod course;
 mod iteration;
 mod meter;
 mod pace;
@@ -139,6 +140,7 @@ pub async fn load(run: &Run, plan: &Plan, options: &Options, reproduce: &str) ->
     report.servers[0].outcome = report.servers[0].outcome.max(floor).max(run.outcome(&report.findings));
     report.command = "load".into();
     report.remarks.append(&mut remarks);
+    load.course = meter.take_course();
     load.stopped = run.stop.is_cancelled();
     load.conclude(&mut report);
     Ok(report)

@@ -83,7 +83,7 @@ async fn receive(mut socket: TcpStream, state: String) -> Option<Response> {
 }
 
 /// The browser is the user's own, and is left running.
-pub(super) fn open(url: &Url, environment: &Environment) -> io::Result<()> {
+pub fn open(url: &Url, environment: &Environment) -> io::Result<()> {
     let usual = match () {
         () if cfg!(windows) => "rundll32 url.dll,FileProtocolHandler",
         () if cfg!(target_os = "macos") => "open",

@@ -215,13 +215,14 @@ impl Account {
         callback: &Callback,
         owns_stdin: bool,
     ) -> Result<Response, Denial> {
-        let is_opened = !self.auth.opens_no_browser && browser::open(url, &self.shared.environment).is_ok();
-        let say = |line: &str| self.shared.say(line);
-        say(&format!(
-            "{} {url}",
-            if is_opened { "log in in the browser; if none has opened, go to" } else { "to log in, go to" }
-        ));
-        let takes_paste = owns_stdin && !is_opened;
+        let (usher, say) = (self.shared.usher.get(), |line: &str| self.shared.say(line));
+        let is_opened = usher.is_none()
+            && !self.auth.opens_no_browser
+            && browser::open(url, &self.shared.environment).is_ok();
+        let lead =
+            if is_opened { "log in in the browser; if none has opened, go to" } else { "to log in, go to" };
+        usher.map_or_else(|| say(&format!("{lead} {url}")), |usher| usher(Some(url)));
+        let takes_paste = owns_stdin && !is_opened && usher.is_none();
         if takes_paste {
             say("if that browser is on another machine, paste the address that it ends on here");
         }
@@ -231,7 +232,9 @@ impl Account {
                 response = browser::pasted(state, || say("that is not the address that this login ends on")), if takes_paste => response,
             }
         };
-        tokio::time::timeout(PATIENCE, response).await.map_err(|_| {
+        let response = tokio::time::timeout(PATIENCE, response).await;
+        usher.iter().for_each(|usher| usher(None));
+        response.map_err(|_| {
             let help = format!(
                 "Try again. If the page showed an error, see that the client may redirect to {}.",
                 callback.uri

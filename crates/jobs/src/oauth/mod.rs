@@ -28,6 +28,7 @@ use url::Url;
 
 use self::{account::Account, store::Store};
 pub use self::{
+    browser::open as open_browser,
     login::{LoggedIn, LoggedOut},
     odd::MINT_ENDPOINT,
 };
@@ -40,6 +41,9 @@ const MAX_IDLE_ACCOUNTS: usize = 256;
 /// With the headers and certificates, which a monitor's config may change under a run.
 type AccountKey = (Url, Auth, web::Headers, Vec<Vec<u8>>);
 
+/// Is given the address to log in at, and `None` once that login is over.
+type Usher = Box<dyn Fn(Option<&Url>) + Send + Sync>;
+
 /// The credentials of one run.
 pub struct Keyring {
     shared: Arc<Shared>,
@@ -51,6 +55,8 @@ struct Shared {
     environment: Environment,
     mask: Arc<Mask>,
     listener: Listener,
+    /// Shows a login's address in place of the browser and the terminal.
+    usher: std::sync::OnceLock<Usher>,
     /// Renewals that may have spent a refresh token whose successor is not stored yet.
     unsaved: TaskTracker,
     /// The authorization server that each of the user's secrets has gone to.
@@ -72,10 +78,15 @@ impl Keyring {
             environment,
             mask,
             listener,
+            usher: Default::default(),
             unsaved: TaskTracker::new(),
             recipients: Mutex::default(),
         };
         Arc::new(Self { shared: Arc::new(shared), accounts: Mutex::default() })
+    }
+
+    pub fn show_logins_with(&self, usher: impl Fn(Option<&Url>) + Send + Sync + 'static) {
+        let _ = self.shared.usher.set(Box::new(usher));
     }
 
     fn account(&self, target: &Target, url: &Url) -> Arc<Account> {

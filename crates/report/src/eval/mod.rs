@@ -2,7 +2,7 @@
 
 mod attempt;
 pub(crate) mod markdown;
-mod score;
+pub(crate) mod score;
 pub(crate) mod text;
 
 use serde::{Deserialize, Serialize};

@@ -59,7 +59,7 @@ impl Score {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(super) struct ToolUse {
+pub(crate) struct ToolUse {
     pub calls: usize,
     pub errors: usize,
     pub duration_ms: f64,
@@ -67,7 +67,7 @@ pub(super) struct ToolUse {
 }
 
 /// The trials of one task.
-pub(super) struct Trials<'a>(pub &'a [Case]);
+pub(crate) struct Trials<'a>(pub &'a [Case]);
 
 impl<'a> Trials<'a> {
     pub fn each_task(cases: &'a [Case]) -> impl Iterator<Item = Self> {
@@ -84,12 +84,12 @@ fn task_of(case: &Case) -> &str {
 }
 
 /// Those that got as far as the model.
-pub(super) fn attempts(cases: &[Case]) -> impl Iterator<Item = &Attempt> + Clone {
+pub(crate) fn attempts(cases: &[Case]) -> impl Iterator<Item = &Attempt> + Clone {
     cases.iter().filter_map(|case| case.attempt.as_deref()).filter(|attempt| !attempt.turns.is_empty())
 }
 
 /// Calls, tokens and milliseconds.
-pub(super) fn effort(cases: &[Case]) -> (usize, Tokens, f64) {
+pub(crate) fn effort(cases: &[Case]) -> (usize, Tokens, f64) {
     (
         attempts(cases).flat_map(Attempt::calls).count(),
         attempts(cases).map(Attempt::tokens).sum(),
@@ -97,7 +97,7 @@ pub(super) fn effort(cases: &[Case]) -> (usize, Tokens, f64) {
     )
 }
 
-pub(super) fn by_tool(cases: &[Case]) -> BTreeMap<&str, ToolUse> {
+pub(crate) fn by_tool(cases: &[Case]) -> BTreeMap<&str, ToolUse> {
     let mut tools = BTreeMap::<_, ToolUse>::new();
     for call in attempts(cases).flat_map(Attempt::calls) {
         let used = tools.entry(call.tool.as_str()).or_default();
@@ -109,11 +109,11 @@ pub(super) fn by_tool(cases: &[Case]) -> BTreeMap<&str, ToolUse> {
     tools
 }
 
-pub(super) fn recoveries(cases: &[Case]) -> [(Recovery, usize); 4] {
+pub(crate) fn recoveries(cases: &[Case]) -> [(Recovery, usize); 4] {
     Recovery::ALL.map(|way| (way, attempts(cases).filter(|attempt| attempt.recovery == Some(way)).count()))
 }
 
-pub(super) fn blames(cases: &[Case]) -> [(Blame, usize); 3] {
+pub(crate) fn blames(cases: &[Case]) -> [(Blame, usize); 3] {
     let all = || cases.iter().filter_map(|case| case.attempt.as_ref()?.blame);
     Blame::ALL.map(|party| (party, all().filter(|blame| *blame == party).count()))
 }

@@ -52,19 +52,19 @@ pub(crate) fn render(report: &Report, eval: &Evaluation, options: TextOptions) -
     blocks.join("\n")
 }
 
-pub(super) fn model(eval: &Evaluation) -> String {
+pub(crate) fn model(eval: &Evaluation) -> String {
     format!("{} ({}{})", eval.model, eval.provider, if eval.replayed { ", replayed" } else { "" })
 }
 
-pub(super) fn time(ms: f64) -> String {
+pub(crate) fn time(ms: f64) -> String {
     text::duration(Duration::try_from_secs_f64(ms / 1000.0).unwrap_or_default())
 }
 
-pub(super) fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     format!("{}%", (share * 1000.0).round() / 10.0)
 }
 
-pub(super) fn range([low, high]: [f64; 2]) -> String {
+pub(crate) fn range([low, high]: [f64; 2]) -> String {
     format!("{:.0}% to {:.0}%", low * 100.0, high * 100.0)
 }
 
@@ -133,14 +133,14 @@ fn tool_table(cases: &[Case]) -> String {
 }
 
 /// Whose failure it is, and how the model met the faults.
-pub(super) fn attribution(attempt: &Attempt) -> Option<String> {
+pub(crate) fn attribution(attempt: &Attempt) -> Option<String> {
     let cause = attempt.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
     let blame = attempt.blame.map(|blame| format!("put down to the {}{cause}", blame.word()));
     let recovery = attempt.recovery.map(|way| format!("after an injected fault, the model {}", way.words()));
     Some(blame.into_iter().chain(recovery).collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
 }
 
-pub(super) fn outcome_of(call: &Call) -> String {
+pub(crate) fn outcome_of(call: &Call) -> String {
     let word = match call.outcome {
         CallOutcome::Ok => "",
         CallOutcome::ToolError => "[tool error] ",
@@ -191,7 +191,7 @@ fn failure(case: &Case) -> String {
 }
 
 /// In plain text.
-pub(super) fn totals(report: &Report) -> Vec<String> {
+pub(crate) fn totals(report: &Report) -> Vec<String> {
     let listed = |title: &str, parts: Vec<String>| {
         (!parts.is_empty()).then(|| format!("{title}: {}", parts.join(", ")))
     };

@@ -1,15 +1,29 @@
 //! What our web pages share: their frame, their look, and text that stays text.
 
+mod chart;
+mod eval;
+mod load;
+mod report;
+
 use seatrial_wire::text;
 
-const STYLE: &str = include_str!("style.css");
+pub use self::report::render;
+
+pub const STYLE: &str = include_str!("style.css");
 
 /// For an element or a quoted attribute.
 pub fn escape(text: &str) -> String {
+    with_entities(text::escape_line(text).into_owned())
+}
+
+/// A `<pre>`, in which lines stay lines.
+fn block(text: &str) -> String {
+    format!("<pre>{}</pre>", with_entities(text::escape_block(text.trim_end())))
+}
+
+fn with_entities(text: String) -> String {
     let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&#39;")];
-    entities
-        .iter()
-        .fold(text::escape_line(text).into_owned(), |text, (sign, entity)| text.replace(sign, entity))
+    entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity))
 }
 
 /// A whole page that needs no other file. `head` and `body` are markup.

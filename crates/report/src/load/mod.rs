@@ -44,6 +44,19 @@ pub struct Load {
     /// Of the processes that seatrial started, from before the warm-up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage: Vec<Usage>,
+    /// From before the warm-up, too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub course: Vec<Moment>,
+}
+
+/// Of the requests that ended since the moment before.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Moment {
+    pub seconds: f64,
+    pub per_second: f64,
+    pub errors_per_second: f64,
+    pub p50_ms: f64,
+    pub p99_ms: f64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -59,7 +59,7 @@ impl Ledger {
     }
 }
 
-pub(super) fn random(prefix: &str) -> String {
+pub(crate) fn random(prefix: &str) -> String {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).expect("the system's random numbers");
     format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))

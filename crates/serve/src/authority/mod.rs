@@ -4,7 +4,7 @@ mod clients;
 mod consent;
 mod form;
 mod gate;
-mod ledger;
+pub(crate) mod ledger;
 #[cfg_attr(not(feature = "signing"), path = "no_signer.rs")]
 mod signer;
 mod tokens;

@@ -46,6 +46,8 @@ fn mistakes_have_their_line_and_come_before_any_server_or_model() {
             format!("<!DOCTYPE e [<!ENTITY e0 'ha'>{laughs}]>{}", pair("<question>&e7;</question>")),
             "1 MiB",
         ),
+        ("a.xml", pair("<Question>a</Question>").replace("qa", "QA"), "in no <qa_pair>"),
+        ("a.yaml", "tasks: [{question: a, answer: {$not: {$gt: 1}}}]".into(), "use `json`"),
         ("a.yaml", String::new(), "a.yaml:1"),
         ("a.yaml", "tests: [{list: tools}]".into(), "this is a suite"),
         (

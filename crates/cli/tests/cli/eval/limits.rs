@@ -97,12 +97,16 @@ fn without_a_tool_to_offer_no_model_is_asked() {
     eval(&sandbox, &model, "qa.xml --trials 9", unmarked.clone()).exits(2).says("--tool GLOB");
     eval(&sandbox, &model, "qa.xml --tool ecko", json!({})).exits(2).says("did you mean `echo`");
     eval(&sandbox, &model, "qa.xml --skip-tool echo", json!({})).exits(2).says("no tool");
-    for (check, words) in
-        [("must_not_call: mirror", "e.yaml:3: the model is not offered"), ("must_call: ecko", "did you mean")]
-    {
+    for (check, words) in [
+        ("must_not_call: mirror", "e.yaml:3: the model is not offered"),
+        ("must_call: ecko", "did you mean"),
+        ("then: {call: mirrer}", "`mirror`"),
+        ("must_not_call: {tool: echo, args: {mesage: a}}", "`message`"),
+    ] {
         sandbox.write("e.yaml", format!("tasks:\n- {{question: a, answer: a}}\n- {{question: b, {check}}}"));
         eval(&sandbox, &model, "e.yaml -j 1", json!({})).exits(2).says(words);
     }
+    eval(&sandbox, &model, "qa.xml --fault error,tool=ecko", json!({})).exits(2).says("did you mean");
     assert!(model.bodies().is_empty());
     eval(&sandbox, &model, "qa.xml --tool ec*", unmarked).exits(0).says("not offered").says("mirror, getenv");
 }
@@ -159,4 +163,64 @@ fn a_signal_leaves_the_trajectory_so_far_and_no_process() {
     assert!(
         attempt["turns"][0].is_object() && attempt["blame"].is_null() && sandbox.journal.alive().is_empty()
     );
+}
+
+#[test]
+fn a_call_that_is_under_way_at_the_end_is_in_the_trajectory() {
+    let model = Model::new("openai", echoing);
+    for (options, script, recovery) in [
+        ("", on_call(json!(["silent"])), json!(null)),
+        ("--fault latency,delay=20s", json!({}), json!("no_answer")),
+    ] {
+        let options = format!("qa.xml --task-timeout 2s --stop-timeout 100ms {options}");
+        let attempt = attempt(&report(&sandbox(), &model, &options, script).exits(1), 0);
+        assert_eq!(
+            [&attempt["turns"][0]["calls"][0]["outcome"], &attempt["recovery"]],
+            [&json!("no_reply"), &recovery]
+        );
+    }
+}
+
+#[test]
+fn one_error_of_a_tools_own_is_no_evidence_against_it() {
+    let (sandbox, model) = (sandbox(), Model::new("openai", echoing));
+    sandbox.write(
+        "e.yaml",
+        "tasks: [{question: a, answer: a}, {question: b, answer: b}, {question: c, answer: c}]",
+    );
+    for (file, blame) in [("qa.xml", "model"), ("e.yaml", "server")] {
+        let output =
+            report(&sandbox, &model, file, on_call(json!([set("/result/isError", json!(true))]))).exits(1);
+        assert_eq!(attempt(&output, 0)["blame"], blame);
+    }
+}
+
+#[test]
+fn a_result_that_floods_the_context_fails_the_task_and_a_cut_shows_no_secret() {
+    let model = Model::new("openai", |heard| match heard.results.len() {
+        0 => echoing(heard),
+        _ => Say::Http(
+            400,
+            vec![],
+            json!({"error": {"code": "context_length_exceeded", "message": "Too long."}}),
+        ),
+    });
+    let script =
+        on_call(json!([set("/result/content/0/text", json!("a ".repeat(20_000) + "hunter2-and-more"))]));
+    let output =
+        report(&sandbox(), &model, "qa.xml -e API_TOKEN=hunter2-and-more --max-result-size 40010", script)
+            .exits(1);
+    assert!(attempt(&output, 0)["blame"] == "server" && !attempt(&output, 0).to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_tool_may_go_away_once_it_has_been_called() {
+    let (sandbox, changed) =
+        (sandbox(), json!({"send": {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}}));
+    sandbox.write("e.yaml", "tasks: [{question: tea, must_call: echo}]");
+    let script = json!({"era": "handshake", "capabilities": {"tools": {"listChanged": true}},
+        "on": {"tools/call": [changed], "tools/list": [{"after": ["tools/call", [set("/result/tools/0/name", json!("other"))]]}]}});
+    let model = Model::new("openai", echoing);
+    eval(&sandbox, &model, "e.yaml", script).exits(0);
+    assert_eq!(model.bodies()[1]["tools"][0]["function"]["name"], "other");
 }

@@ -155,6 +155,7 @@ fn a_providers_failure_is_no_verdict_and_gives_no_key_away() {
         (json!("<html>"), "no reply of the openai API"),
         (json!({"choices": []}), "no reply of"),
         (error("upstream died"), "upstream died"),
+        (json!({"choices": [{"message": {}, "finish_reason": "out_of_resources"}]}), "withheld"),
     ] {
         eval(
             &sandbox,
@@ -165,6 +166,15 @@ fn a_providers_failure_is_no_verdict_and_gives_no_key_away() {
         .exits(3)
         .says(words);
     }
+    let strict = json!({"error": {"code": "tool_use_failed", "message": "parameters for tool 'echo' did not match schema"}});
+    report(
+        &sandbox,
+        &Model::new("openai", move |_| Say::Http(400, vec![], strict.clone())),
+        "qa.xml",
+        json!({}),
+    )
+    .exits(3)
+    .finds(&[]);
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     sandbox
         .run(&format!("eval qa.xml --base-url http://{closed} --model-retries 0"), &sandbox.stdio(json!({})))

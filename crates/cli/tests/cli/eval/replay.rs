@@ -65,6 +65,9 @@ fn recording_loses_nothing() {
         json!({}),
     )
     .exits(3);
+    eval(&sandbox, &model, "e.yaml --record-model m.jsonl --filter two --judge-model b", json!({}))
+        .exits(2)
+        .says("would be lost");
     assert_eq!(sandbox.read("m.jsonl"), whole);
     eval(&sandbox, &model, "e.yaml --record-model qa.xml", json!({})).exits(2).says("not overwritten");
     for (content, words) in [

@@ -155,3 +155,37 @@ fn a_models_words_stay_text() {
         "{markdown}"
     );
 }
+
+#[test]
+fn giving_up_or_a_call_that_was_never_sent_passes_nothing() {
+    let model = Model::new("openai", |heard| match (heard.question.as_str(), heard.results.len()) {
+        ("unsent", 0) => Say::Calls(vec![("echo".into(), json!("no object"))]),
+        ("unsent", _) => respond("done"),
+        ("silent", _) => Say::Text("<think><response>tea</response></think>".into()),
+        ("fenced", _) => respond("```json\n[1]\n```"),
+        _ => respond("NOT_FOUND"),
+    });
+    let sandbox = sandbox();
+    let tasks = "tasks: [{question: unsent, must_call: echo}, {question: silent, must_not_call: echo}, {question: a, must_not_call: echo},
+        {question: a, answer: NOT_FOUND}, {name: a (2), question: fenced, json: [1]}]";
+    sandbox.write("e.yaml", tasks);
+    let stats = report(&sandbox, &model, "e.yaml", json!({})).exits(1).json()["stats"].take();
+    assert_eq!(
+        Value::from_iter(stats["tasks"].as_array().unwrap().iter().map(|task| task["passed"].clone())),
+        json!([0, 0, 0, 1, 1])
+    );
+}
+
+#[test]
+fn what_has_gone_wrong_already_stands_when_the_provider_fails() {
+    let model = Model::new("openai", |heard| match heard.results.len() {
+        0 if heard.tools.is_empty() => Say::Text("I cannot say.".into()),
+        1 if heard.question == "dies" => Say::Http(400, vec![], json!("No.")),
+        _ => echoing(heard),
+    });
+    for task in ["question: dies, must_not_call: echo", "question: coffee, answer: tea, rubric: polite"] {
+        let sandbox = sandbox();
+        sandbox.write("e.yaml", format!("tasks: [{{{task}}}]"));
+        assert_eq!(attempt(&report(&sandbox, &model, "e.yaml", json!({})).exits(1), 0)["blame"], "model");
+    }
+}

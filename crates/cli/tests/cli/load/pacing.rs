@@ -119,7 +119,10 @@ fn a_ramp_reports_the_last_rate_that_held() {
 fn a_signal_ends_it_with_the_figures_so_far() {
     let sandbox = Sandbox::new();
     let child = sandbox
-        .command("load echo message=a -d 1h --warmup 0 --report json=r.json", &sandbox.stdio(json!({})))
+        .command(
+            "load echo message=m{{index}}. -d 1h --warmup 0 --report json=r.json",
+            &sandbox.stdio(on_call(json!([{"when": ["m5.", ["silent"]]}]))),
+        )
         .spawn()
         .unwrap();
     eventually("it is under way", || calls(&sandbox).len() > 20);

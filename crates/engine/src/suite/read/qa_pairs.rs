@@ -133,7 +133,7 @@ impl Parser {
             _ if self.part.is_some() => {}
             "qa_pair" => self.pairs.push((self.open.len(), Vec::new())),
             part if PARTS.contains(&part) && is_in_pair => self.part = Some((self.open.len(), String::new())),
-            "question" if self.pairs.is_empty() => {
+            _ if name.eq_ignore_ascii_case("question") && self.pairs.is_empty() => {
                 self.incomplete
                     .push((line, "this <question> is in no <qa_pair>, so it would not be asked".into()));
             }

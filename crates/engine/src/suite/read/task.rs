@@ -1,6 +1,6 @@
 //! The tasks of `eval`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use seatrial_shape::matcher::{Matcher, Subject};
 use seatrial_wire::text::clip;
@@ -25,7 +25,7 @@ const CHECKS: [&str; 6] = ["answer", "json", "must_call", "must_not_call", "then
 
 impl Reader<'_> {
     pub fn tasks(&mut self, nodes: &[Node], defaults: &Defaults, trials: usize) -> Vec<Test> {
-        let (mut tests, mut names) = (Vec::new(), HashMap::<_, usize>::new());
+        let (mut tests, mut uses, mut names) = (Vec::new(), HashMap::<_, usize>::new(), HashSet::new());
         if nodes.len().saturating_mul(trials) > MOST_TRIALS {
             self.mistake(
                 1,
@@ -44,10 +44,12 @@ impl Reader<'_> {
             let given =
                 clip(&given, if node.get("name").is_some() { usize::MAX } else { NAME_CHARS }).into_owned();
             // A recording knows a task by its name.
-            let name = match *names.entry(given.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
-                1 => given,
-                uses => format!("{given} ({uses})"),
-            };
+            let uses = uses.entry(given.clone()).or_default();
+            let mut numbered = std::iter::repeat_with(|| {
+                *uses += 1;
+                if *uses == 1 { given.clone() } else { format!("{given} ({uses})") }
+            });
+            let name = numbered.find(|name| names.insert(name.clone())).unwrap_or_default();
             for trial in 1..=trials {
                 let title = if trials > 1 { format!("{name}, trial {trial}") } else { name.clone() };
                 tests
@@ -140,7 +142,7 @@ impl Reader<'_> {
             self.mistake(in_order.line, "`in_order` is about `must_call`, which this task lacks");
         }
         if let Some((most, line)) = task.max_calls.filter(|(most, _)| *most < task.must_call.len()) {
-            self.mistake(line, format!("`must_call` needs more than these {most} calls"));
+            self.mistake(line, format!("`max_calls` is {most}, and `must_call` needs more"));
         }
     }
 
@@ -158,6 +160,9 @@ impl Reader<'_> {
                 self.mistake(given.line, "`answer` is text, or a map of operators such as $contains. For a response in JSON use `json`");
             }
             _ => {}
+        }
+        if subject == Subject::Text && is_about_numbers(&node) {
+            self.mistake(given.line, "`answer` is text; to compare the response as a number, use `json`");
         }
         self.remark_on_comments(&node);
         self.plain_matcher(&node, subject)
@@ -185,8 +190,23 @@ impl Reader<'_> {
                 return None;
             };
             let arguments = node.get("args").map(|arguments| self.plain_matcher(arguments, Subject::Json));
-            Some(CallPattern { tool: tool.into(), line: node.line, arguments })
+            let keys = node.get("args").into_iter().flat_map(Node::entries).map(|entry| entry.key.clone());
+            Some(CallPattern {
+                tool: tool.into(),
+                line: node.line,
+                arguments,
+                names: keys.filter(|key| !key.starts_with('$')).collect(),
+            })
         });
         patterns.collect()
     }
+}
+
+fn is_about_numbers(matcher: &Node) -> bool {
+    matcher.entries().iter().any(|Entry { key, value, .. }| match key.as_str() {
+        "$gt" | "$gte" | "$lt" | "$lte" => value.text().is_some_and(|text| text.parse::<f64>().is_ok()),
+        "$type" => value.text().is_some_and(|name| name != "string"),
+        "$all" | "$any" | "$not" => value.one_or_more().iter().any(is_about_numbers),
+        _ => false,
+    })
 }

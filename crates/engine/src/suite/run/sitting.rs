@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use seatrial_client::Session;
 use seatrial_report::{
     CaseFailure,
-    eval::{Attempt, Blame, Call},
+    eval::{Attempt, Blame, Call, CallOutcome},
 };
 use seatrial_rules::{Findings, Severity};
 use seatrial_shape::template::Scope;
@@ -19,8 +19,8 @@ use super::{
     trial::{Place, Trial},
 };
 use crate::suite::{
-    model::Test,
-    task::{CallPattern, Sitting, Task, Unfinished},
+    model::{Action, Erring, Test},
+    task::{CallPattern, Named, Sitting, Task, Unfinished},
 };
 
 impl Trial<'_> {
@@ -73,9 +73,16 @@ impl Trial<'_> {
         lane.add_findings(findings);
         self.add_unmatched_requests(lane, rig, &Place::at(test.line));
         self.scope.set("answer", attempt.response.clone().unwrap_or_default().into());
-        let mut unmet = Vec::new();
+        let marker = Marker { lane, task, attempt: &attempt, scope: &self.scope, line: test.line };
+        let unmet = match &worked {
+            Ok(()) => marker.unmet(),
+            // What the model has already got wrong stands, whatever became of the provider or the judge.
+            Err(Unfinished::NoVerdict(_)) if attempt.response.is_some() => marker.unmet(),
+            Err(_) => marker.excesses(),
+        };
+        attempt.blame.take_if(|_| !unmet.is_empty());
         match worked {
-            Ok(()) => unmet = Marker { lane, task, attempt: &attempt, scope: &self.scope }.unmet(),
+            Ok(()) => {}
             Err(Unfinished::Failed(why)) => self.failures.push(lane.failure(test.line, why)),
             Err(Unfinished::Broke(error)) => self.broke = Some((error, Place::at(test.line))),
             Err(Unfinished::NoVerdict(why)) => self.undecided = Some(why),
@@ -101,7 +108,7 @@ impl Trial<'_> {
 
 impl<'a> Lane<'a> {
     /// Those of every task whose server is sure to have the same tools, so that a typo costs no model's time.
-    fn tools_named<'t>(&self, own: &'t Test) -> Vec<(&'t str, String)>
+    fn tools_named<'t>(&self, own: &'t Test) -> Vec<Named<'t>>
     where
         'a: 't,
     {
@@ -109,9 +116,24 @@ impl<'a> Lane<'a> {
             (self.unit.suite, |test: &Test| !test.needs_own_server() && test.setup.is_empty());
         let others = self.unit.pairing.tests.iter().map(|(at, _)| &suite.tests[*at]);
         let others = others.filter(|test| is_plain(own) && is_plain(test) && test.skip.is_none());
-        let tasks = others.chain([own]).flat_map(|test| &test.task).filter(|task| task.trial == 1);
-        let patterns = tasks.flat_map(|task| task.must_call.iter().chain(&task.must_not_call));
-        patterns.map(|pattern| (pattern.tool.as_str(), suite.source.place(pattern.line))).collect()
+        let tasks = others
+            .chain([own])
+            .filter_map(|test| Some((test, test.task.as_ref().filter(|task| task.trial == 1)?)));
+        let named = tasks.flat_map(|(test, task)| {
+            let patterns = task.must_call.iter().chain(&task.must_not_call).map(|pattern| Named {
+                tool: &pattern.tool,
+                place: suite.source.place(pattern.line),
+                arguments: Some(&pattern.names),
+            });
+            let steps = test.steps.iter().filter_map(|step| match (&step.action, &step.expect.error) {
+                (Action::Call { tool, .. }, Erring::Never) => {
+                    Some(Named { tool: tool.fixed()?, place: suite.source.place(step.line), arguments: None })
+                }
+                _ => None,
+            });
+            patterns.chain(steps)
+        });
+        named.collect()
     }
 }
 
@@ -120,13 +142,32 @@ struct Marker<'a> {
     task: &'a Task,
     attempt: &'a Attempt,
     scope: &'a Scope<'a>,
+    /// The task's.
+    line: usize,
 }
 
 impl Marker<'_> {
     fn unmet(&self) -> Vec<CaseFailure> {
-        let (Self { lane, task, attempt, .. }, mut unmet) = (self, self.of_response());
+        let Self { lane, task, attempt, .. } = self;
+        let sent: Vec<_> = attempt.calls().filter(|call| call.outcome != CallOutcome::NotSent).collect();
+        let mut unmet =
+            [self.of_response(), Vec::from_iter(self.not_called(&sent)), self.excesses()].concat();
+        if let Some(((_, line), rubric)) =
+            task.rubric.as_ref().zip(attempt.rubric.as_ref()).filter(|(_, rubric)| !rubric.holds)
+        {
+            let message = format!("the rubric is not met (model-judged, by {})", rubric.judged_by);
+            unmet.push(CaseFailure {
+                evidence: vec![text::clip(&rubric.reason, 600).into()],
+                ..lane.failure(*line, message)
+            });
+        }
+        unmet
+    }
+
+    /// The calls that should not have been made.
+    fn excesses(&self) -> Vec<CaseFailure> {
+        let (Self { lane, task, attempt, .. }, mut unmet) = (self, Vec::new());
         let calls: Vec<_> = attempt.calls().collect();
-        unmet.extend(self.not_called(&calls));
         for pattern in &task.must_not_call {
             unmet.extend(calls.iter().find(|call| self.fits(pattern, call)).map(|call| CaseFailure {
                 actual: Some(lane.show(&call.arguments)),
@@ -141,27 +182,17 @@ impl Marker<'_> {
                 ),
             );
         }
-        if let Some(((_, line), rubric)) =
-            task.rubric.as_ref().zip(attempt.rubric.as_ref()).filter(|(_, rubric)| !rubric.holds)
-        {
-            let message = format!("the rubric is not met (model-judged, by {})", rubric.judged_by);
-            unmet.push(CaseFailure {
-                evidence: vec![text::clip(&rubric.reason, 600).into()],
-                ..lane.failure(*line, message)
-            });
-        }
         unmet
     }
 
     fn of_response(&self) -> Vec<CaseFailure> {
-        let Self { lane, task, attempt, scope } = self;
-        let Some(line) = task.answer.iter().chain(&task.json).map(|matcher| matcher.line).next() else {
-            return Vec::new();
-        };
+        let Self { lane, task, attempt, scope, .. } = self;
+        let line =
+            task.answer.iter().chain(&task.json).map(|matcher| matcher.line).next().unwrap_or(self.line);
         let Some(response) = attempt.response.as_deref() else {
             return vec![lane.failure(line, "the model ended without a <response>".into())];
         };
-        // Otherwise giving up would meet a matcher such as `$not`.
+        // Otherwise giving up would meet a matcher such as `$not`, or a task that has none.
         if response == "NOT_FOUND"
             && !attempt.expected.as_ref().is_some_and(|expected| expected.contains("NOT_FOUND"))
         {
@@ -170,7 +201,7 @@ impl Marker<'_> {
                 ..lane.failure(line, "the model gave up: its response is NOT_FOUND".into())
             }];
         }
-        let (text, parsed) = (Value::from(response), json::parse(response.as_bytes()).ok());
+        let (text, parsed) = (Value::from(response), json::parse(unfenced(response).as_bytes()).ok());
         let of_text =
             task.answer.iter().flat_map(|matcher| matcher.check("answer", Some(&text), scope, None));
         let mut unmet: Vec<_> = of_text.map(|mismatch| lane.mismatch(mismatch)).collect();
@@ -209,7 +240,7 @@ impl Marker<'_> {
             true => candidates[*at].iter().find(|call| **call >= next).map(|call| next = call + 1).is_none(),
             false => !assign(*at, &candidates, &mut owners, &mut vec![false; calls.len()]),
         })?;
-        let CallPattern { tool, line, arguments } = &patterns[lacking];
+        let CallPattern { tool, line, arguments, .. } = &patterns[lacking];
         let last_try = calls.iter().rfind(|call| call.tool == *tool);
         let message = match last_try {
             None => format!("`{tool}` was never called"),
@@ -227,6 +258,12 @@ impl Marker<'_> {
             ..self.lane.failure(*line, message)
         })
     }
+}
+
+/// Without the Markdown that models like to put around JSON.
+fn unfenced(response: &str) -> &str {
+    let inside = response.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.map_or(response, |inside| inside.trim_start_matches("json"))
 }
 
 /// Finds a call for this pattern, moving earlier patterns to other calls if it must.

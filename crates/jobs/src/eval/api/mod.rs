@@ -102,10 +102,18 @@ impl Provider {
 
     /// `turn` tells apart the ids that have to be made up. `None` if it is no reply of this API.
     pub(super) fn read(self, reply: &Value, turn: usize) -> Option<Said> {
-        match self {
+        let mut said = match self {
             Self::Anthropic => anthropic::read(reply),
             Self::OpenAi => openai::read(reply, turn),
+        }?;
+        let is_empty = said.text.is_empty() && said.calls.is_empty();
+        if is_empty
+            && said.stop == Stop::Done
+            && !["stop", "end_turn", "stop_sequence"].contains(&said.stop_reason.as_str())
+        {
+            said.stop = Stop::Aborted;
         }
+        Some(said)
     }
 
     /// The messages that answer all the calls of one reply.
@@ -127,7 +135,10 @@ pub(super) fn complaint(body: &Value) -> Option<&str> {
 
 /// Which of `tools` an error is about. Both APIs name a place in the request, such as `tools.3` or `tools[3]`.
 pub(super) fn refused_tool(body: &Value, tools: &[Definition]) -> Option<usize> {
-    let said = complaint(body)?;
+    // Some servers check the model's arguments, and refuse those.
+    let said = complaint(body).filter(|_| {
+        !["tool_use_failed", "failed_generation"].iter().any(|word| body.to_string().contains(word))
+    })?;
     let by_place = |text: &str| {
         text.split("tools").skip(1).find_map(|rest| {
             rest.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
@@ -149,4 +160,10 @@ pub(super) fn refused_tool(body: &Value, tools: &[Definition]) -> Option<usize> 
         .or_else(|| by_place(said))
         .filter(|at| *at < tools.len())
         .or_else(by_name)
+}
+
+pub(super) fn is_out_of_context(status: u16, body: &Value) -> bool {
+    let signs =
+        ["context_length_exceeded", "prompt is too long", "exceed_context_size", "maximum context length"];
+    status == 413 || status == 400 && signs.iter().any(|sign| body.to_string().contains(sign))
 }
