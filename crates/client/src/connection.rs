@@ -16,7 +16,10 @@ use seatrial_wire::{
 };
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, task::JoinHandle};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
 
 use crate::{
     client::Server,
@@ -24,6 +27,7 @@ use crate::{
     exchange::Exchange,
     host::Host,
     http::{Access, Http},
+    in_memory::InMemory,
     pending::{Budget, Pending, Request},
     process::{Gauge, Process, ProcessEnding, Status},
     stdio::Stdio,
@@ -124,6 +128,7 @@ impl Connection {
             None => (None, Some(slots)),
         };
         let mut process = started.transpose().map_err(Failure::NotStarted)?;
+        let mut tasks = None;
         let link = match (http, &mut process) {
             (Some(http), process) => {
                 if let Some(process) = process {
@@ -133,6 +138,11 @@ impl Connection {
             }
             (None, Some(process)) => {
                 Link::Stdio(Stdio::attach(process, &exchange, target.limits.max_message_bytes))
+            }
+            (None, None) if let Some((stream, server)) = target.in_memory.as_ref().map(InMemory::start) => {
+                let (stdio, reader) = Stdio::over(stream, &exchange, target.limits.max_message_bytes);
+                tasks = Some([server, reader]);
+                Link::Stdio(stdio)
             }
             (None, None) => return Err(not_started("it has neither a command nor a URL".into())),
         };
@@ -145,6 +155,7 @@ impl Connection {
             process,
             adopted: adopted.clone(),
             _slots: slots,
+            _tasks: tasks,
         };
         let closer = client.closers.spawn(closer.run(questions, signal.clone()));
         Ok(Self {
@@ -225,6 +236,8 @@ struct Closer {
     adopted: Arc<AtomicBool>,
     /// Where there is no process to hold them.
     _slots: Option<Slots>,
+    /// Of a server in memory: itself, and what reads its output.
+    _tasks: Option<[AbortOnDropHandle<()>; 2]>,
 }
 
 impl Closer {

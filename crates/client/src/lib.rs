@@ -10,6 +10,7 @@ mod error;
 mod exchange;
 mod host;
 mod http;
+mod in_memory;
 mod pending;
 mod piped;
 pub mod process;
@@ -29,6 +30,7 @@ pub use host::{Answer, Host, NoHost, Offers};
 pub use http::{
     Access, Errand, Events, Page, Position, Presenting, Remote, Response, check_certificates, is_loopback,
 };
+pub use in_memory::InMemory;
 pub use piped::Piped;
 pub use raw::{Heard, Raw};
 pub use reply::Reply;

@@ -8,12 +8,12 @@ use seatrial_wire::{
     lines::{LineDecoder, could_be_from_server},
 };
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    process::{ChildStdin, ChildStdout},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream},
     sync::Notify,
     task::JoinHandle,
     time::{sleep, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     error::Failure,
@@ -54,14 +54,30 @@ struct Outbox {
 }
 
 impl Stdio {
-    pub fn attach(process: &mut Process, exchange: &Arc<Exchange>, max_message_bytes: usize) -> Arc<Self> {
-        let stdio = Arc::new(Self {
+    fn new(exchange: &Arc<Exchange>) -> Arc<Self> {
+        Arc::new(Self {
             exchange: exchange.clone(),
             outbox: Mutex::default(),
             filled: Notify::new(),
             emptied: Notify::new(),
             writer: Mutex::default(),
-        });
+        })
+    }
+
+    /// The reader ends when the task that is returned is dropped.
+    pub fn over(
+        stream: DuplexStream,
+        exchange: &Arc<Exchange>,
+        max_message_bytes: usize,
+    ) -> (Arc<Self>, AbortOnDropHandle<()>) {
+        let (stdio, (output, input)) = (Self::new(exchange), tokio::io::split(stream));
+        *stdio.writer.lock() = Some(tokio::spawn(stdio.clone().write_all(input)));
+        let reader = tokio::spawn(read_all(output, exchange.clone(), LineDecoder::new(max_message_bytes)));
+        (stdio, AbortOnDropHandle::new(reader))
+    }
+
+    pub fn attach(process: &mut Process, exchange: &Arc<Exchange>, max_message_bytes: usize) -> Arc<Self> {
+        let stdio = Self::new(exchange);
         if let Some((stdin, stdout)) = process.take_pipes() {
             #[cfg(target_os = "linux")]
             {
@@ -128,7 +144,7 @@ impl Stdio {
         }
     }
 
-    async fn write_all(self: Arc<Self>, mut stdin: ChildStdin) {
+    async fn write_all(self: Arc<Self>, mut stdin: impl AsyncWrite + Unpin) {
         let mut batch = Vec::new();
         loop {
             self.filled.notified().await;
@@ -145,13 +161,14 @@ impl Stdio {
             batch.clear();
             batch.shrink_to(BACKLOG);
             if closed {
+                let _ = stdin.shutdown().await;
                 return;
             }
         }
     }
 }
 
-async fn read_all(mut stdout: ChildStdout, exchange: Arc<Exchange>, mut decoder: LineDecoder) {
+async fn read_all(mut stdout: impl AsyncRead + Unpin, exchange: Arc<Exchange>, mut decoder: LineDecoder) {
     let (mut chunk, mut payloads) = (Vec::with_capacity(READ_SIZE), Vec::new());
     let (mut patience, mut open, mut echoes) = (NEWLINE_PATIENCE, true, false);
     while open {

@@ -5,12 +5,14 @@ use std::{borrow::Cow, ffi::OsString, fmt, fs, io, net::TcpListener, path::PathB
 use seatrial_wire::{Transport, json};
 use tempfile::TempDir;
 
-use crate::credentials::Auth;
+use crate::{credentials::Auth, in_memory::InMemory};
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub name: String,
     pub launch: Option<Launch>,
+    /// In place of a command and a URL.
+    pub in_memory: Option<InMemory>,
     pub url: Option<Template>,
     pub headers: Vec<(String, Template)>,
     pub auth: Auth,
@@ -66,9 +68,14 @@ impl Target {
         self.transport.unwrap_or(if self.url.is_some() { Transport::Http } else { Transport::Stdio })
     }
 
+    /// Whether each connection has a new server.
+    pub fn is_started_by_us(&self) -> bool {
+        self.launch.is_some() || self.in_memory.is_some()
+    }
+
     /// Whether a second copy can be started while one runs.
     pub fn allows_copies(&self) -> bool {
-        self.launch.is_some()
+        self.is_started_by_us()
             && self.limits.jobs > 1
             && self.url.as_ref().is_none_or(|url| url.uses(&Part::Port))
     }

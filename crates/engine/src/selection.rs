@@ -27,6 +27,8 @@ pub struct Selection {
     /// A target of its own if it has a command or a URL, and options for any target either way.
     pub options: Definition,
     pub seed: Option<u64>,
+    /// A target that a program has made, in place of all that.
+    pub made: Option<Target>,
 }
 
 /// What a command does when the config has several servers and none is named.
@@ -53,6 +55,9 @@ impl Selection {
         mask: &mut Mask,
     ) -> Result<Vec<Selected>, Vec<Mistake>> {
         environment.teach(mask);
+        if let Some(target) = &self.made {
+            return Ok(vec![target.clone().into()]);
+        }
         let mut resolve = |name: &str, definition: &Definition, naming| {
             self.resolve(name, definition, naming, environment, mask)
         };
@@ -98,7 +103,7 @@ impl Selection {
 
     /// Whether the command line gives a command or a URL.
     pub fn has_own_target(&self) -> bool {
-        !self.options.command.is_empty() || self.options.url.is_some()
+        !self.options.command.is_empty() || self.options.url.is_some() || self.made.is_some()
     }
 
     /// `naming` is the words that name the server to seatrial.
@@ -202,6 +207,12 @@ impl Selection {
     }
 }
 
+impl From<Target> for Selected {
+    fn from(target: Target) -> Self {
+        Self { target, words: Vec::new() }
+    }
+}
+
 impl Selected {
     /// Its entry in a report, before anything is known of it.
     pub fn summary(&self, mask: &Mask) -> ServerSummary {
@@ -232,7 +243,7 @@ impl Selected {
             (None, Some(launch)) => {
                 shell_line([&launch.program].into_iter().chain(&launch.args).map(ToString::to_string), mask)
             }
-            (None, None) => String::new(),
+            (None, None) => "a server in memory".into(),
         }
     }
 

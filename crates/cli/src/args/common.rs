@@ -241,6 +241,7 @@ impl Common {
             all: self.all,
             options,
             seed: self.seed,
+            made: None,
         })
     }
 }

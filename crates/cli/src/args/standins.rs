@@ -40,6 +40,9 @@ pub struct StandIn {
     /// Also take requests whose Host or Origin has this name (repeatable)
     #[arg(long = "allow-host", value_name = "GLOB", requires = "listen", help_heading = "Listening")]
     pub allowed_hosts: Vec<String>,
+    /// Stop once stdin closes, so that it cannot outlive the test that started it
+    #[arg(long, requires = "listen", help_heading = "Listening")]
+    pub until_stdin_closes: bool,
     /// Sessions that may be open at once, each with a server of its own
     #[arg(long, value_name = "N", default_value = "64", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Listening")]
     pub max_sessions: u32,

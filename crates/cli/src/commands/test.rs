@@ -150,8 +150,9 @@ fn listing(plan: &Plan, mask: &Mask, format: Format) -> String {
     let cases = plan.listed(mask);
     if format == Format::Json {
         let cases = cases.iter().map(|(case, tags)| {
+            let is_isolated = plan.suites.iter().any(|suite| Some(&suite.name) == case.file.as_ref() && suite.is_isolated());
             json!({"name": case.name, "file": case.file, "line": case.line, "server": case.server, "revision": case.revision,
-                   "tags": tags, "skip": case.reason})
+                   "tags": tags, "skip": case.reason, "isolated": is_isolated})
         });
         return text::escape_block(format!(
             "{:#}\n",

@@ -151,7 +151,7 @@ impl Opener<'_> {
         let fallback = match next {
             Next::Use(dialect, hello) => return Ok(self.session(connection, dialect, *hello)),
             Next::Report(Error { failure: Failure::Timeout(_), .. })
-                if self.server.target.launch.is_some()
+                if self.server.target.is_started_by_us()
                     && probe::may_have_read_input(&connection)
                     && (!self.server.target.allows_copies()
                         || second_copy_failed.load(Ordering::Relaxed)) =>
@@ -234,7 +234,7 @@ impl Opener<'_> {
             Some(Err(Error { failure: Failure::Gone, .. })) => Fallback::because(ENDED.into()),
             Some(Err(error)) => Fallback::because(error.to_string()),
         };
-        let is_ours = self.server.target.launch.is_some();
+        let is_ours = self.server.target.is_started_by_us();
         if is_ours && (self.options.pristine || connection.exchange.has_ended()) {
             return Next::RestartHandshake(fallback);
         }

@@ -133,7 +133,6 @@ impl Subject<'_> {
         self.is_stateless_only
             .store(lanes.len() > 1 && lanes[1..].iter().all(|lane| lane.was_declined), Relaxed);
         if lanes.iter().filter(|lane| lane.revision().is_some()).count() > 1
-            && target.launch.is_some()
             && target.allows_copies()
             && !self.options.calls.are_wanted()
         {

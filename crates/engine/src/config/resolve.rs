@@ -28,6 +28,7 @@ impl Definition {
             transport: self.transport,
             certificates: self.ca_certs.iter().filter_map(|path| resolver.certificate(path)).collect(),
             files: None,
+            in_memory: None,
             limits,
         };
         resolver.check_transport(&target);

@@ -385,6 +385,11 @@ impl Suite {
         self.usage.upstreams.contains(&api.name)
     }
 
+    /// Whether each test has a server to itself.
+    pub fn is_isolated(&self) -> bool {
+        self.is_isolated
+    }
+
     pub fn names_servers(&self) -> bool {
         !self.servers.is_empty()
     }

@@ -276,6 +276,9 @@ impl Lane {
                 Done::Skipped("an earlier stop went badly, so this one was not waited for".into())
             }
             Some(process) if process.judged => Done::Passed,
+            _ if subject.server.target.in_memory.is_some() => {
+                Done::Skipped("a server in memory has no process".into())
+            }
             _ if subject.server.target.launch.is_none() => {
                 Done::Skipped("seatrial did not start this server".into())
             }

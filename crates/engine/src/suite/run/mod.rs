@@ -195,7 +195,7 @@ impl<'a> Runner<'a> {
                 .is_some();
             // Tasks that change nothing can share a server that is already running.
             let is_shareable =
-                target.launch.is_none() && !has_steps && self.agent.is_some_and(Agent::only_reads);
+                !target.is_started_by_us() && !has_steps && self.agent.is_some_and(Agent::only_reads);
             let address = fixed_address(target).filter(|_| !is_shareable);
             let width = if address.is_some() { 1 } else { pairing.copies };
             let key = address.unwrap_or_else(|| target.name.clone());
@@ -205,7 +205,7 @@ impl<'a> Runner<'a> {
             });
             let queue = &mut queues[at];
             let follows_another_file = queue.units.iter().any(|unit| unit.pairing.suite != pairing.suite);
-            if target.launch.is_none() && !is_shareable && (suite.is_isolated || follows_another_file) {
+            if !target.is_started_by_us() && !is_shareable && (suite.is_isolated || follows_another_file) {
                 let server = if target.name == crate::selection::UNNAMED {
                     "the server".into()
                 } else {

@@ -28,6 +28,11 @@ impl Lane<'_> {
                 "it sets `token`, which stdio does not have"
             }
             () if target.launch.is_some() => return None,
+            () if target.in_memory.is_some()
+                && (lacks_a_fake() || !own.env.is_empty() || !of_file.env.is_empty()) =>
+            {
+                "it needs `env` set, which a server in memory does not have"
+            }
             () if lacks_a_fake() => "it fakes an `upstream`, but seatrial does not start this server",
             () if !own.env.is_empty() => "it sets `env`, but seatrial does not start this server",
             () if !of_file.env.is_empty() => "its file sets `env`, but seatrial does not start this server",

@@ -65,7 +65,7 @@ impl<'a> Prober<'a> {
             Ok(raw) => self.raw.insert(raw),
             Err(_) => return self.give_up("the server did not start again for them"),
         };
-        self.is_remote = self.server.target.launch.is_none() && !raw.is_loopback();
+        self.is_remote = !self.server.target.is_started_by_us() && !raw.is_loopback();
         if self.known.transport == Transport::Sse
             && !matches!(timeout(PATIENCE, raw.open_old_stream()).await, Ok(Ok(())))
         {

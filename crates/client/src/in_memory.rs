@@ -1,0 +1,28 @@
+//! A server that runs as a task of this process, and speaks stdio's framing over a pipe in memory.
+
+use std::{fmt, sync::Arc};
+
+use futures_util::future::BoxFuture;
+use tokio::io::DuplexStream;
+use tokio_util::task::AbortOnDropHandle;
+
+/// As much as a pipe of the system holds.
+const CAPACITY: usize = 64 << 10;
+
+/// Serves one connection each time that it is called.
+#[derive(Clone)]
+pub struct InMemory(pub Arc<dyn Fn(DuplexStream) -> BoxFuture<'static, ()> + Send + Sync>);
+
+impl InMemory {
+    /// Our end of the pipe, and the server.
+    pub(crate) fn start(&self) -> (DuplexStream, AbortOnDropHandle<()>) {
+        let (ours, theirs) = tokio::io::duplex(CAPACITY);
+        (ours, AbortOnDropHandle::new(tokio::spawn(self.0(theirs))))
+    }
+}
+
+impl fmt::Debug for InMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("InMemory")
+    }
+}

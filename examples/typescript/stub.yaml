@@ -1,0 +1,3 @@
+tools:
+  notes_add:
+    json: {id: 42}
