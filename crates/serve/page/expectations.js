@@ -85,7 +85,7 @@ function part(path, value, isChosen, room, depth = 0) {
     const typed = () => (isShort && input.value === initial ? value : input.value);
     const ways = {
       ...(isShort && { equals: typed }),
-      contains: () => ({ $contains: typed() }),
+      contains: () => (typed() ? { $contains: typed() } : { $type: "string" }),
       "is any text": () => ({ $type: "string" }),
     };
     return row(path, input, ways, isChosen);

@@ -114,7 +114,8 @@ export function explorer() {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.key === "Enter" && event.target === search) entries[2]?.click();
     if (!step) return;
-    entries[entries.findIndex((one) => one === event.target) + step]?.focus();
+    const isToMatch = event.target === search && search.value !== "" && step > 0;
+    entries[isToMatch ? 2 : entries.findIndex((one) => one === event.target) + step]?.focus();
     event.preventDefault();
   }
 

@@ -2,7 +2,7 @@
 
 import { button, fill, h } from "./dom.js";
 import { isObject, items, members, tryParse, words } from "./json.js";
-import { choices, fits, hint, resolved, typeOf, variants } from "./schema.js";
+import { choices, fits, hasType, hint, resolved, typeOf, variants } from "./schema.js";
 
 /** A schema may refer to itself, so what is deeper or beyond these is written as JSON. */
 const DEEPEST = 8;
@@ -31,7 +31,7 @@ export function form(schema, value, complete) {
 /** @type {Maker} */
 function field(schema, given, outer) {
   const [value, place] = [
-    given === undefined ? (schema.default ?? undefined) : given,
+    given !== undefined ? given : outer.isRequired ? schema.default : (schema.default ?? undefined),
     { ...outer, depth: outer.depth + 1 },
   ];
   if (place.depth > DEEPEST || ++place.made.fields > MOST_FIELDS) return jsonField(schema, value, place);
@@ -39,13 +39,15 @@ function field(schema, given, outer) {
   if (options) return choiceField(options, value, place);
   const alternatives = variants(schema, place.root);
   if (alternatives) return unionField(alternatives, value, place);
+  // A value of the wrong type is there on purpose.
+  if (value !== undefined && !hasType(schema, value)) return jsonField(schema, value, place);
   const isClosed = outer.depth === 0 && !schema.additionalProperties;
   const type = typeOf(schema);
   if (type === "object" && (members(schema.properties).length > 0 || isClosed))
     return objectField(schema, value, place);
   if (type === "array" && isObject(schema.items) && !schema.prefixItems)
     return arrayField(schema, value, place);
-  if (type === "null") return { element: h("span", "dim", "null"), read: () => null };
+  if (type === "null") return choiceField([[null, "null"]], value, place);
   return ["string", "number", "integer"].includes(type)
     ? textField(schema, value, place)
     : jsonField(schema, value, place);
@@ -66,7 +68,7 @@ function textField(schema, value, { name, isRequired, complete }) {
       : h("input", { ...properties, autocomplete: "off" });
   const read = () => {
     if (input.value === "") return isText && (isRequired || value === "") ? "" : undefined;
-    return isText ? input.value : (tryParse(input.value) ?? input.value);
+    return isText ? input.value : numberOrText(input.value);
   };
   if (!complete) return { element: input, read };
   const offers = h("datalist", { id: `field-${++ids}` });
@@ -82,6 +84,10 @@ function textField(schema, value, { name, isRequired, complete }) {
   };
   return { element: h("div", {}, input, offers), read };
 }
+
+/** @type {(typed: string) => unknown} JSON has no `.5`, `+2` or `007`. */
+const numberOrText = (typed) =>
+  tryParse(typed) ?? (/^\s*[+-]?(\d+\.?\d*|\.\d+)\s*$/.test(typed) ? Number(typed) : typed);
 
 /** @type {Maker} What is not JSON is taken as a string. */
 function jsonField(schema, value, { name, isRequired }) {
@@ -112,7 +118,14 @@ function choiceField(options, value, { name, isRequired }) {
     { ariaLabel: name },
     all.map(([, label]) => h("option", {}, words(label))),
   );
-  select.selectedIndex = Math.max(0, at());
+  // An unread question such as `confirm` is not to be answered with yes.
+  select.selectedIndex =
+    at() >= 0
+      ? at()
+      : Math.max(
+          0,
+          all.findIndex(([option]) => option === false),
+        );
   return { element: select, read: () => all[select.selectedIndex][0] };
 }
 
@@ -222,7 +235,9 @@ function arrayField(schema, value, place) {
   const orNothing = (/** @type {unknown[]} */ all) =>
     all.length > 0 || place.isRequired || Array.isArray(value) ? all : undefined;
   const options = item.type === "boolean" ? null : choices(item, place.root);
-  if (options && items(value).every((given) => options.some(([option]) => option === given))) {
+  const ticked = options?.map(([option]) => option).filter((option) => items(value).includes(option));
+  // Boxes can show neither another order nor a repeat.
+  if (options && JSON.stringify(ticked) === JSON.stringify(items(value))) {
     const boxes = options.map(([option]) =>
       h("input", { type: "checkbox", checked: items(value).includes(option) }),
     );

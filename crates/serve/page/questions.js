@@ -27,8 +27,11 @@ function show(question, { method, params }) {
   const trouble = h("div");
   /** @type {Reply} */
   const reply = async (result, note) => {
-    known.calls.forEach(note);
-    await ask("answer", { question, result }).catch((error) => fill(trouble, complaint(error)));
+    const calls = [...known.calls];
+    await ask("answer", { question, result }).then(
+      () => calls.forEach(note),
+      (error) => fill(trouble, complaint(error)),
+    );
   };
   const { title, inside, submit, giveUp } = (method === "elicitation/create" ? elicitation : sampling)(
     params ?? {},
@@ -86,8 +89,13 @@ function sampling({ systemPrompt, messages }, reply) {
     ariaLabel: "The model's reply",
     placeholder: "Write the model's reply",
     autofocus: true,
+    onkeydown: (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      input.form?.requestSubmit();
+    },
   });
-  const giveUp = () => void reply(undefined, () => null);
+  const giveUp = () => void reply(undefined, (answers) => answers.sampling.push(null));
   return {
     title: "The server asks a model",
     inside: [

@@ -6,8 +6,8 @@ import { expectations } from "./expectations.js";
 import { textBlock } from "./json.js";
 import { known, tell } from "./state.js";
 
-/** The file that was saved to last. */
-let usualFile = "";
+/** @type {Map<string, string>} The file that was saved to last, by server. */
+const usualFiles = new Map();
 
 /** @type {(action: Action, outcome: Outcome, answers: Answers) => Promise<void>} */
 export async function offerToSave(action, outcome, answers) {
@@ -16,7 +16,8 @@ export async function offerToSave(action, outcome, answers) {
   const server = known.state.servers[known.state.server].name
     .replace(/^default$/, "server")
     .replace(/[^\w-]+/g, "-");
-  const likely = usualFile || files.find((one) => one.includes(server)) || `${server}.trial.yaml`;
+  const likely =
+    usualFiles.get(server) || files.find((one) => one.includes(server)) || `${server}.trial.yaml`;
   const name = h("input", {
     value: `${action.name} ${outcome.error === undefined ? "works" : "fails as it should"}`,
     autofocus: true,
@@ -40,20 +41,21 @@ export async function offerToSave(action, outcome, answers) {
       ...answers,
       preview,
     });
-  const unset = (/** @type {string[]} */ variables) =>
+  /** @type {(saved: {variables: string[], cautions: string[]}) => Child} */
+  const advice = ({ variables, cautions }) => [
     variables.length > 0 &&
-    banner(
-      "doubtful",
-      `Secrets are not written. Set ${[...new Set(variables)].join(", ")} to run this test.`,
-    );
+      banner(
+        "doubtful",
+        `Secrets are not written. Set ${[...new Set(variables)].join(", ")} to run this test elsewhere.`,
+      ),
+    cautions.map((caution) => banner("doubtful", caution)),
+    Object.keys(expect.read()).length === 0 && banner("none", "The test will only check that this succeeds."),
+  ];
 
   let latest = 0;
   async function showPreview() {
     const own = ++latest;
-    const shown = await send(true).then(
-      ({ yaml, variables }) => [textBlock(yaml), unset(variables)],
-      complaint,
-    );
+    const shown = await send(true).then((saved) => [textBlock(saved.yaml), advice(saved)], complaint);
     if (own === latest) fill(preview, shown);
   }
 
@@ -63,13 +65,14 @@ export async function offerToSave(action, outcome, answers) {
     event.preventDefault();
     save.disabled = true;
     try {
-      const { line, variables } = await send(false);
-      usualFile = file.value.trim();
+      const saved = await send(false);
+      const usualFile = file.value.trim();
+      usualFiles.set(server, usualFile);
       const run = button("Run the suite", () => (element.close(), tell("show-suite", usualFile)), "primary");
       fill(
         sheet,
-        banner("good", `Saved at ${usualFile}:${line}`),
-        unset(variables),
+        banner("good", `Saved at ${usualFile}:${saved.line}`),
+        advice(saved),
         h(
           "div",
           "row actions",

@@ -22,7 +22,12 @@ export function resolved(schema, root, budget = { steps: MOST_STEPS }) {
 
 /** @type {(a: Record<string, Foreign>, b: Record<string, Foreign>) => Record<string, Foreign>} */
 function merged(a, b) {
-  const properties = [...members(a.properties), ...members(b.properties)];
+  const earlier = new Map(members(a.properties));
+  const later = members(b.properties).map(([name, inner]) => [
+    name,
+    earlier.has(name) ? { ...earlier.get(name), ...inner } : inner,
+  ]);
+  const properties = [...earlier, ...later];
   const both = { ...a, ...b, required: [...items(a.required), ...items(b.required)] };
   return properties.length > 0 ? { ...both, properties: Object.fromEntries(properties) } : both;
 }
@@ -44,10 +49,11 @@ export function variants(schema, root) {
 /** @type {(schema: Record<string, Foreign>, root: Foreign) => [value: unknown, label: string][] | null} */
 export function choices(schema, root) {
   if ("const" in schema) return [[schema.const, words(schema.title) || words(schema.const)]];
+  const isAllText = items(schema.enum).every((value) => typeof value === "string" || value === null);
   if (Array.isArray(schema.enum))
     return schema.enum.map((value, at) => [
       value,
-      words(schema.enumNames?.[at]) || words(value) || JSON.stringify(value),
+      words(schema.enumNames?.[at]) || (isAllText && value) || JSON.stringify(value),
     ]);
   if (schema.type === "boolean")
     return [
@@ -66,17 +72,19 @@ export function typeOf(schema) {
   return schema.properties ? "object" : schema.items ? "array" : "";
 }
 
+/** @type {(schema: Record<string, Foreign>, value: unknown) => boolean} */
+export function hasType(schema, value) {
+  const simple = JSON.isRawJSON?.(value) ? "number" : typeof value;
+  const type = value === null ? "null" : Array.isArray(value) ? "array" : simple;
+  return typeOf(schema).replace("integer", "number") === type;
+}
+
 /** @type {(schema: Record<string, Foreign>, value: unknown) => boolean} Roughly, to choose a union's alternative. */
 export function fits(schema, value) {
-  const type = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
   const tagsAgree = members(schema.properties).every(
     ([key, inner]) => inner?.const === undefined || Object(value)[key] === inner.const,
   );
-  return (
-    typeOf(schema).replace("integer", "number") === type &&
-    tagsAgree &&
-    items(schema.required).every((key) => key in Object(value))
-  );
+  return hasType(schema, value) && tagsAgree && items(schema.required).every((key) => key in Object(value));
 }
 
 /** @type {(schema: Record<string, Foreign>, root: Foreign) => string} Its type and its limits, in a few words. */

@@ -63,7 +63,7 @@ export function suites() {
         "p",
         "dim",
         all.length > 0
-          ? "They run on a copy of the chosen server, and call the tools that they name."
+          ? "Those for the chosen server run on a copy of it, and call the tools that they name."
           : "There is no *.trial.yaml in or below the working folder. Make a call, and save it as a test.",
       ),
       each,
@@ -91,6 +91,7 @@ function reportView({ outcome, cases, findings, remarks, stats }) {
         .map((pair) => pair.join(" "))
         .join(", ")}, in ${time(stats.duration_ms)}`,
     ),
+    remarks?.map((remark) => banner("doubtful", remark)),
     Array.from(
       Map.groupBy(cases, (one) => one.file),
       ([file, own]) => {
@@ -107,7 +108,6 @@ function reportView({ outcome, cases, findings, remarks, stats }) {
       },
     ),
     loose.length > 0 && h("section", "card", h("h2", {}, "Findings"), findingList(loose)),
-    remarks?.map((remark) => h("p", "dim", remark)),
   ];
 }
 

@@ -61,6 +61,7 @@ export function traffic() {
     placeholder: "Search the messages  ( / )",
     ariaLabel: "Search the messages",
     oninput: refilter,
+    onkeydown: (event) => void (event.key.match(/^Arrow(Up|Down)$/) && move(event)),
   });
   const sort = h(
     "select",

@@ -77,7 +77,8 @@ interface Outcome {
 /** What was answered while a call went on, as a suite writes it. */
 interface Answers {
   elicitation: unknown[];
-  sampling: string[];
+  /** `null` is a refusal. */
+  sampling: (string | null)[];
 }
 
 interface Field {

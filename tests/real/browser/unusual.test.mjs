@@ -92,6 +92,27 @@ test("markup in every field stays text, in the page and in the reports", async (
   }
 });
 
+test("a form sends nothing that was not meant", async (t) => {
+  const properties = {
+    confirm: { type: "boolean" },
+    nothing: { type: "null" },
+    mode: { enum: ["fast", null], default: null },
+    share: { type: "number" },
+  };
+  const inputSchema = {
+    type: "object",
+    allOf: [{ properties }, { properties: { share: { minimum: 0 } } }],
+    required: ["confirm", "mode"],
+  };
+  const script = { on: { "tools/list": [set("/result/tools", [{ name: "mirror", inputSchema }])] } };
+  const page = await project(t).inspect("--", ...fixture(script));
+  await choose(page, "mirror");
+  await page.getByLabel("share").fill(".5");
+  await press(page, "JSON");
+  const sent = JSON.parse(await page.getByLabel("Arguments as JSON").inputValue());
+  assert.deepEqual(sent, { confirm: false, mode: null, share: 0.5 });
+});
+
 test("a form has nested objects, lists, unions and defaults, and JSON may be wrong on purpose", async (t) => {
   const inputSchema = {
     type: "object",
@@ -142,7 +163,12 @@ test("a form has nested objects, lists, unions and defaults, and JSON may be wro
   const tidy = (text) => [...text.replace(/\s/g, "")].sort().join("");
   assert.equal(tidy(await page.locator(".result pre").innerText()), tidy(expected));
 
+  const wrong = { tree: { name: 5 }, sizes: "x", colours: ["green", "red"], limit: "7" };
   await press(page, "JSON");
+  await page.getByLabel("Arguments as JSON").fill(JSON.stringify(wrong));
+  for (const mode of ["Form", "JSON"]) await press(page, mode);
+  assert.deepEqual(JSON.parse(await page.getByLabel("Arguments as JSON").inputValue()), wrong);
+
   await page.getByLabel("Arguments as JSON").fill("{oops");
   await sees(page, "This is not JSON");
   await press(page, "Call");

@@ -1,6 +1,9 @@
 //! `inspect` without a browser: who may ask, what may be written, and what is left running. `tests/real/inspector` has the page.
 
-use std::os::unix::fs::symlink;
+use std::{
+    fs::{Permissions, set_permissions},
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use seatrial_fixtures::eventually;
 use serde_json::{Value, json};
@@ -38,8 +41,12 @@ impl Page {
     }
 
     fn save(&self, file: &str, arguments: Value) -> Value {
+        self.save_expecting(file, arguments, json!({"json": {"$type": "object"}}))
+    }
+
+    fn save_expecting(&self, file: &str, arguments: Value, expect: Value) -> Value {
         let action = json!({"verb": "call", "name": "mirror", "arguments": arguments.to_string()});
-        self.ask("save", json!({"file": file, "name": "new", "action": action, "expect": {"json": {"$type": "object"}}, "elicitation": [], "sampling": [], "preview": false}))
+        self.ask("save", json!({"file": file, "name": "new", "action": action, "expect": expect, "elicitation": [], "sampling": [], "preview": false}))
     }
 }
 
@@ -127,6 +134,102 @@ fn a_test_is_added_to_a_suite_in_the_project_and_nowhere_else() {
 }
 
 #[test]
+fn a_saved_test_has_a_variable_for_each_secret_and_runs_at_once() {
+    let server = Sandbox::new();
+    let page = Page::connected("--protocol 2025-06-18", &server.stdio(json!({})));
+    let arguments =
+        json!({"password": "", "old": {"password": "first-one"}, "new": {"password": "second-one"}});
+    let saved = page.save_expecting("./a.trial.yaml", arguments.clone(), json!({"json": arguments}));
+    assert_eq!(saved["value"]["cautions"], json!([]), "{saved}");
+    let mode = || page.site.sandbox.path("a.trial.yaml").metadata().unwrap().permissions().mode() & 0o777;
+    set_permissions(page.site.sandbox.path("a.trial.yaml"), Permissions::from_mode(0o600)).unwrap();
+    page.save("a.trial.yaml", json!({"password": "third-one"}));
+    assert_eq!(page.ask("test", json!({"file": "./a.trial.yaml"}))["value"]["stats"]["passed"], 2);
+    page.save_expecting("a.trial.yaml", json!({}), json!({"json": {"api_key": {"$contains": "fourth-one"}}}));
+    let suite = page.site.sandbox.read("a.trial.yaml");
+    let parts = [
+        "2025-06-18",
+        r#"password: """#,
+        "env.PASSWORD}",
+        "env.PASSWORD_2}",
+        "env.PASSWORD_3}",
+        "api_key: {$type",
+    ];
+    assert!(
+        parts.iter().all(|part| suite.contains(part)) && !suite.contains("-one") && mode() == 0o600,
+        "{suite}"
+    );
+
+    page.ask("perform", json!({"verb": "call", "name": "mirror", "arguments": r#"{"password": "fifth-one", "a": "is fifth-one"}"#}));
+    assert!(!page.news()["rows"].to_string().contains("fifth-one"));
+    for (arguments, expect) in [
+        (json!({"password": "sixth-one"}), json!({"text": "welcome, sixth-one"})),
+        (json!({"a": "is fifth-one"}), json!({})),
+        (json!({"a": format!("ghp_{}", "a1B2".repeat(9))}), json!({})),
+    ] {
+        let refusal = page.save_expecting("a.trial.yaml", arguments, expect);
+        assert!(refusal["error"].to_string().contains("secret"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_suite_for_another_server_is_neither_added_to_nor_passed_over_in_silence() {
+    let server = Sandbox::new();
+    let command = &server.stdio(json!({}))[1..];
+    let definition = json!({"command": command[0], "args": command[1..]});
+    server.write("seatrial.yaml", json!({"servers": {"ours": definition, "theirs": definition}}).to_string());
+    let page = Page::connected(&format!("-s ours --config {}", server.path("seatrial.yaml").display()), &[]);
+    page.site.sandbox.write("theirs.trial.yaml", "server: theirs\ntests:\n- list: tools\n");
+    page.site.sandbox.write("later.trial.yaml", "skip: later\ntests:\n- list: tools\n");
+    assert!(
+        page.save("theirs.trial.yaml", json!({}))["error"].to_string().contains("not for the server `ours`")
+    );
+    for (file, caution) in
+        [("later.trial.yaml", "`skip`"), (".hid/a.trial.yaml", "hidden"), ("a.trial.yaml", "[]")]
+    {
+        assert!(page.save(file, json!({}))["value"]["cautions"].to_string().contains(caution), "{file}");
+    }
+    assert!(
+        page.ask("test", json!({}))["value"]["remarks"].to_string().contains("theirs.trial.yaml was not run")
+    );
+}
+
+#[test]
+fn a_question_goes_with_its_call_and_a_finding_with_its_definition() {
+    let server = Sandbox::new();
+    let ask =
+        json!({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": {"message": "Sure?"}});
+    let listed = json!([{"first": [1, [set("/result/tools/0/name", json!("a b"))]]}]);
+    let script = json!({"era": "handshake", "on": {"tools/call": [{"ask": ask}], "tools/list": listed}});
+    let page = Page::connected("", &server.stdio(script));
+    let is_accused = || page.ask("catalogue", json!({}))["value"]["findings"].to_string().contains("\"a b\"");
+    assert!(is_accused());
+    page.ask("relist", json!({}));
+    eventually("the finding is gone", || !is_accused());
+
+    let body = json!({"verb": "call", "name": "echo"}).to_string();
+    let call = page.site.send(&format!("POST {}api/perform", page.path), &[], &body);
+    eventually("it asks", || page.news()["state"]["questions"] != json!({}));
+    drop(call);
+    eventually("the question is gone", || page.news()["state"]["questions"] == json!({}));
+}
+
+#[test]
+fn a_long_number_is_sent_as_typed_and_a_masked_value_is_not_judged() {
+    let server = Sandbox::new();
+    let image = json!([{"type": "image", "mimeType": "image/png", "data": "c2VjcmV0c2VjcmV0"}]);
+    let target = server.stdio(json!({"on": {"tools/call": [set("/result/content", image)]}}));
+    let recording = server.path("r.jsonl").display().to_string();
+    let live = Page::connected(&format!("-e TOKEN=c2VjcmV0c2VjcmV0 --record {recording}"), &target);
+    let digits = "1234567890".repeat(3);
+    live.ask("perform", json!({"verb": "call", "name": "echo", "arguments": format!(r#"{{"n":{digits}}}"#)}));
+    live.site.stop();
+    assert!(server.read("r.jsonl").contains(&digits));
+    let rows = Page::open(&format!("--open {recording}"), &[]).news()["rows"].to_string();
+    assert!(rows.contains("***") && !rows.contains("content/base64"), "{rows}");
+}
+
+#[test]
 fn leaving_a_call_cancels_it_and_no_server_outlives_a_restart_or_the_end() {
     let server = Sandbox::new();
     let script = json!({"start": [{"spawn": "own_session"}], "on": {"tools/call": ["silent"]}});
@@ -153,6 +256,7 @@ fn a_server_that_cannot_run_twice_is_stopped_for_a_check() {
         "--jobs 1",
         &server.stdio(json!({"start": [{"lock": [server.path("lock"), [{"exit": 1}]]}]})),
     );
+    let _other = page.site.send(&format!("POST {}api/check", page.path), &[], "{}");
     assert_eq!(page.ask("check", json!({}))["value"]["outcome"], "passed");
     eventually("it is back", || page.news()["state"]["status"] == "open");
 }

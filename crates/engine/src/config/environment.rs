@@ -37,6 +37,12 @@ impl Environment {
         Self { variables: std::env::vars_os().collect(), withheld: &[] }
     }
 
+    /// `more` are used where they are not set already.
+    pub fn with(mut self, more: &[(String, String)]) -> Self {
+        self.variables.extend(more.iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
     pub fn get(&self, name: &str) -> Option<String> {
         self.variables
             .iter()

@@ -6,13 +6,14 @@ use super::{AUTH_KEYS, Config, Definition, Setting};
 use crate::files::{Mistake, Source, Syntax};
 
 /// The options of `proxy` that take no value.
-pub const SWITCHES: [&str; 9] = [
+pub const SWITCHES: [&str; 10] = [
     "--login",
     "--no-browser",
     "--anonymous",
     "-v",
     "--verbose",
     "--all",
+    "--until-stdin-closes",
     "--clean-env",
     "--inherit-env",
     "--keep-children",

@@ -11,6 +11,10 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let mut file = builder.prefix(".seatrial-").tempfile_in(folder_of(&path))?;
+    if let Ok(old) = path.metadata() {
+        // Some file systems have no modes.
+        let _ = file.as_file().set_permissions(old.permissions());
+    }
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -59,8 +59,13 @@ pub fn with_test(path: &Path, bytes: &[u8], test: &[String]) -> Result<(String, 
     if before.is_null() || before.is_object() && before["tests"].is_null() {
         before["tests"] = serde_json::json!([]);
     }
-    if added.is_none() || before != after {
+    if added.is_none() {
         return Err(refuse(FLOW).into());
+    }
+    if before != after {
+        return Err(
+            refuse("a test cannot be added without changing the one before it; choose another file").into()
+        );
     }
     Suite::read(source)?;
     Ok((text, at + 1 + usize::from(is_spaced)))

@@ -399,6 +399,10 @@ impl Suite {
         !self.names_servers() || self.servers.iter().any(|choice| choice.name() == Some(server))
     }
 
+    pub fn ends_skipped(&self) -> bool {
+        self.tests.last().is_some_and(|test| test.skip.is_some())
+    }
+
     pub fn unknown_servers(&self, known: Vec<&str>) -> Vec<Mistake> {
         let unknown = self.servers.iter().filter_map(|choice| match choice {
             ServerChoice::Named { name, line } if !known.contains(&name.as_str()) => Some((name, *line)),

@@ -14,8 +14,9 @@ pub(super) struct Course {
     started: Option<Instant>,
     interval: Duration,
     moments: Vec<Moment>,
-    /// These three are of the moment that is under way.
+    /// These four are of the moment that is under way.
     since: Duration,
+    latest: Duration,
     latency: Latency,
     errors: u64,
 }
@@ -27,6 +28,7 @@ impl Course {
             interval: FIRST_INTERVAL,
             moments: Vec::new(),
             since: Duration::ZERO,
+            latest: Duration::ZERO,
             latency: Latency::default(),
             errors: 0,
         }
@@ -34,6 +36,7 @@ impl Course {
 
     pub fn note(&mut self, began: Instant, ended: Instant, has_failed: bool) {
         let now = ended - *self.started.get_or_insert(began);
+        self.latest = now;
         self.latency.record(ended - began);
         self.errors += u64::from(has_failed);
         if now >= self.since + self.interval {
@@ -58,19 +61,60 @@ impl Course {
             p99_ms,
         });
         if self.moments.len() == MOST_MOMENTS {
-            // The higher p99 stays, so that no stall is smoothed away.
-            let joined = self.moments.as_chunks().0.iter().map(|[first, second]| Moment {
-                seconds: second.seconds,
-                per_second: first.per_second.midpoint(second.per_second),
-                errors_per_second: first.errors_per_second.midpoint(second.errors_per_second),
-                p50_ms: first.p50_ms.midpoint(second.p50_ms),
-                p99_ms: first.p99_ms.max(second.p99_ms),
-            });
+            let mut start = 0.0;
+            let joined =
+                self.moments.as_chunks().0.iter().map(|[first, second]| {
+                    joined(std::mem::replace(&mut start, second.seconds), first, second)
+                });
             (self.moments, self.interval) = (joined.collect(), self.interval * 2);
         }
     }
 
     pub fn take(&mut self) -> Vec<Moment> {
+        let span = self.latest.saturating_sub(self.since);
+        if self.latency.count() > 0 && !span.is_zero() {
+            self.close(self.latest);
+            // The rate over a sliver of time says nothing by itself.
+            if span < self.interval / 2
+                && let [earlier @ .., before, last] = &mut self.moments[..]
+            {
+                *before = joined(earlier.last().map_or(0.0, |moment| moment.seconds), before, last);
+                self.moments.pop();
+            }
+        }
         std::mem::take(&mut self.moments)
+    }
+}
+
+/// Each counts by its length. The higher p99 stays, so that no stall is smoothed away.
+fn joined(start: f64, first: &Moment, second: &Moment) -> Moment {
+    let share = (first.seconds - start) / (second.seconds - start).max(f64::EPSILON);
+    let mean =
+        |of: fn(&Moment) -> f64| ((of(first) * share + of(second) * (1.0 - share)) * 1000.0).round() / 1000.0;
+    Moment {
+        seconds: second.seconds,
+        per_second: mean(|moment| moment.per_second),
+        errors_per_second: mean(|moment| moment.errors_per_second),
+        p50_ms: mean(|moment| moment.p50_ms),
+        p99_ms: first.p99_ms.max(second.p99_ms),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_moments_add_up_to_every_error_to_the_very_last() {
+        let (mut course, start) = (Course::new(), Instant::now());
+        let times = (1..=3001).map(|at| if at < 1000 { at * 10 } else { at * 10 + 5000 });
+        for ended in times.map(|millis| start + Duration::from_millis(millis)) {
+            course.note(start, ended, true);
+        }
+        let (moments, mut since) = (course.take(), 0.0);
+        let errors = moments.iter().map(|moment| {
+            moment.errors_per_second * (moment.seconds - std::mem::replace(&mut since, moment.seconds))
+        });
+        assert_eq!(errors.sum::<f64>().round(), 3001.0);
     }
 }

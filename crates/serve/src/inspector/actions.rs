@@ -7,7 +7,9 @@ use seatrial_engine::suite::{json_of, text_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Bench, connection::Open, news::News};
+use super::{Bench, connection::Open, news::News, test_text::secrets_in};
+
+const EXACT_DIGITS: usize = 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,13 +46,30 @@ impl Action {
             serde_json::from_str(&self.arguments).ok()
         }
     }
+
+    /// Whether a number would lose digits by being parsed.
+    pub fn has_inexact_number(&self) -> bool {
+        let rewritten = self.parsed().unwrap_or_default().to_string();
+        let mut runs = self.arguments.split(|c: char| !c.is_ascii_digit());
+        runs.any(|digits| digits.len() > EXACT_DIGITS && !rewritten.contains(digits))
+    }
 }
 
-struct Progress<'a>(&'a News, &'a str);
+struct UnderWay<'a> {
+    news: &'a News,
+    open: &'a Open,
+    key: &'a str,
+    is_answered: bool,
+}
 
-impl Drop for Progress<'_> {
+impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        self.0.change(|state| drop(state.progress.remove(self.1)));
+        self.news.change(|state| drop(state.progress.remove(self.key)));
+        self.open.calls.set(self.open.calls.get() - 1);
+        // A question does not say which call it is for, and while one is open no timeout runs.
+        if !self.is_answered && self.open.calls.get() == 0 {
+            self.open.person.withdraw_questions();
+        }
     }
 }
 
@@ -59,10 +78,18 @@ impl Bench {
         self.open.borrow().clone().ok_or("the server is not connected".into())
     }
 
+    /// So that an echo of a typed password is masked too.
+    pub(super) fn learn_secrets(&self, typed: &Value) {
+        secrets_in(typed).into_iter().for_each(|(_, secret)| self.run.mask.learn(secret));
+    }
+
     /// Dropping it cancels the request, and the page does that by closing its own.
     pub(super) async fn perform(&self, action: Action) -> Result<Value, String> {
         let (open, news, key) = (self.session()?, self.news.clone(), action.key.clone());
-        let (session, _progress) = (&open.session, Progress(&self.news, &action.key));
+        let session = &open.session;
+        open.calls.set(open.calls.get() + 1);
+        let mut under_way = UnderWay { news: &self.news, open: &open, key: &action.key, is_answered: false };
+        self.learn_secrets(&action.parsed().unwrap_or_default());
         let on_progress = move |params: &Value| {
             news.change(|state| drop(state.progress.insert(key.clone(), params.clone())))
         };
@@ -70,8 +97,10 @@ impl Bench {
         let (started, row) = (Instant::now(), self.news.timeline.lock().end());
         let performed = async {
             Ok(match (action.verb, action.parsed()) {
-                (Verb::Call, Some(arguments)) => session.call_tool(&action.name, arguments, &options).await,
-                (Verb::Call, None) => session.call_misspelled(&action.name, &action.arguments).await,
+                (Verb::Call, Some(arguments)) if !action.has_inexact_number() => {
+                    session.call_tool(&action.name, arguments, &options).await
+                }
+                (Verb::Call, _) => session.call_misspelled(&action.name, &action.arguments).await,
                 (Verb::Read, _) => session.read_resource(&action.name, &options).await,
                 (Verb::Prompt, Some(arguments)) => {
                     session.get_prompt(&action.name, arguments, &options).await
@@ -81,6 +110,7 @@ impl Bench {
         };
         let replied =
             open.closing.run_until_cancelled(performed).await.ok_or("the session ended first")??;
+        under_way.is_answered = replied.is_ok();
         let mut outcome =
             outcome_of(&replied.map_err(|error| self.run.mask.text(&error.to_string()).into_owned())?);
         (outcome["ms"], outcome["row"]) =

@@ -1,6 +1,6 @@
 //! Keeping one session open with the server that the page has chosen, and knowing what it offers.
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
 
 use seatrial_client::{Error, Failure, Interests, OpenOptions, Session, Wanted};
 use seatrial_engine::{
@@ -34,6 +34,8 @@ pub(super) struct Open {
     pub person: Arc<Person>,
     /// Whatever uses the session gives it up at this.
     pub closing: CancellationToken,
+    /// How many are under way.
+    pub calls: Cell<usize>,
 }
 
 /// Each new wish, even for the same server, closes the session and opens another.
@@ -75,7 +77,10 @@ async fn hold(bench: &Bench, client: &Arc<seatrial_client::Client>, wish: Wish, 
         ..OpenOptions::default()
     };
     bench.catalogue.take();
-    bench.news.change(|state| (state.findings, state.catalogue) = (Findings::default(), state.catalogue + 1));
+    bench.news.change(|state| {
+        (state.findings, state.lints) = <(Findings, Findings)>::default();
+        state.catalogue += 1;
+    });
     let (error, ending, stage) = match closing.run_until_cancelled(client.server(target).open(&options)).await
     {
         None => return,
@@ -83,7 +88,8 @@ async fn hold(bench: &Bench, client: &Arc<seatrial_client::Client>, wish: Wish, 
             (unopened.error, unopened.ending, Stage::Opening { exact: options.wanted != Wanted::Newest })
         }
         Some(Ok(session)) => {
-            let open = Rc::new(Open { session, person, closing: closing.child_token() });
+            let open =
+                Rc::new(Open { session, person, closing: closing.child_token(), calls: Cell::default() });
             bench.open.replace(Some(open.clone()));
             let error = open.closing.run_until_cancelled(follow(bench, &open)).await;
             bench.open.take();
@@ -168,7 +174,9 @@ async fn list(bench: &Bench, session: &Session) {
     (catalogue["tokens"], catalogue["problems"]) = (json!(tokens.by_tool), problems.into());
     bench.catalogue.replace(catalogue);
     bench.news.change(|state| {
-        state.findings.extend(findings);
+        // The traffic's rules have seen the definitions too, the old ones included.
+        let old = std::mem::replace(&mut state.lints, findings);
+        state.findings.retain(|finding| !old.has(finding.rule) && !state.lints.has(finding.rule));
         (state.status, state.catalogue) = (Status::Open, state.catalogue + 1);
     });
 }
@@ -177,7 +185,9 @@ impl Bench {
     /// Does `work`, which starts the server itself. One that cannot run twice is stopped meanwhile.
     pub(super) async fn beside_session<T>(&self, work: impl AsyncFnOnce(seatrial_engine::Run) -> T) -> T {
         let target = &self.project.servers[self.wish.borrow().server].target;
-        let pause = (target.launch.is_some() && !target.allows_copies()).then(|| Pause::begin(self));
+        let is_single = target.launch.is_some() && !target.allows_copies();
+        let _turn = if is_single { Some(self.beside.lock().await) } else { None };
+        let pause = is_single.then(|| Pause::begin(self));
         while pause.is_some()
             && self.wish.borrow().is_paused
             && self.news.read(|state| state.status != Status::Paused)

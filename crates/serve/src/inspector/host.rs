@@ -41,6 +41,10 @@ impl Person {
         Self { news: news.clone(), waiting: Mutex::default(), lists_changed: Notify::new() }
     }
 
+    pub fn withdraw_questions(&self) {
+        self.waiting.lock().clear();
+    }
+
     /// Returns whether the question was still open.
     pub fn reply(&self, question: u64, answer: Answer) -> bool {
         self.waiting.lock().remove(&question).is_some_and(|asker| asker.send(answer).is_ok())

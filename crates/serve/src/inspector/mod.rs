@@ -9,6 +9,7 @@ mod recording;
 mod routes;
 mod saving;
 mod suites;
+mod test_text;
 mod timeline;
 
 use std::{
@@ -27,7 +28,7 @@ use seatrial_engine::{
 use seatrial_jobs::oauth::Keyring;
 use serde_json::Value;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Mutex, mpsc, watch},
     task::{LocalSet, spawn_local},
 };
 
@@ -35,6 +36,7 @@ use self::{
     connection::{Open, Wish},
     news::News,
     routes::Front,
+    test_text::Variables,
 };
 use crate::{authority::ledger::random, http::Door};
 
@@ -66,6 +68,10 @@ struct Bench {
     wish: watch::Sender<Wish>,
     open: RefCell<Option<Rc<Open>>>,
     catalogue: RefCell<Value>,
+    /// Of the tests that were saved, so that they can be run at once.
+    variables: RefCell<Variables>,
+    /// Held by the one run that may start the server beside the session.
+    beside: Mutex<()>,
 }
 
 impl Inspector {
@@ -97,6 +103,8 @@ impl Inspector {
             news,
             open: RefCell::default(),
             catalogue: RefCell::default(),
+            variables: RefCell::default(),
+            beside: Mutex::default(),
         };
         Ok(Self {
             door: Door::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port)), &[])?,

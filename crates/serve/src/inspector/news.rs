@@ -55,6 +55,9 @@ pub(super) struct State {
     /// Of this connection.
     #[serde(skip)]
     pub findings: Findings,
+    /// Of the latest listing.
+    #[serde(skip)]
+    pub lints: Findings,
 }
 
 impl News {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use hyper::Method;
+use seatrial_rules::Findings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -115,17 +116,19 @@ impl Bench {
             _ if self.project.servers.is_empty() => Err("there is no server, only a recording".into()),
             "catalogue" => {
                 let server = &self.project.servers[self.wish.borrow().server];
-                let findings = self.run.publish(server, self.news.read(|state| state.findings.clone()));
+                let found: Findings = self
+                    .news
+                    .read(|state| state.findings.iter().chain(state.lints.iter()).cloned().collect());
+                let findings = self.run.publish(server, found);
                 Ok(json!({"offer": *self.catalogue.borrow(), "findings": findings}))
             }
             "connect" => {
                 let server = Some(number("server") as usize)
                     .filter(|at| *at < self.project.servers.len())
                     .ok_or("there is no such server")?;
-                self.wish.send_replace(Wish {
-                    server,
-                    protocol: body["protocol"].as_str().unwrap_or("auto").parse()?,
-                    is_paused: false,
+                let protocol = body["protocol"].as_str().unwrap_or("auto").parse()?;
+                self.wish.send_modify(|wish| {
+                    *wish = Wish { server, protocol, is_paused: wish.is_paused && wish.server == server }
                 });
                 Ok(Value::Null)
             }
@@ -138,6 +141,7 @@ impl Bench {
             "complete" => self.complete(body).await,
             "answer" => {
                 let (question, result) = (number("question"), body.get_mut("result").map(Value::take));
+                result.iter().for_each(|result| self.learn_secrets(result));
                 let is_open =
                     self.session()?.person.reply(question, result.ok_or("the user declined".into()));
                 is_open.then_some(Value::Null).ok_or("the server no longer waits for this".into())

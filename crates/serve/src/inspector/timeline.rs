@@ -25,6 +25,13 @@ const MAX_ROWS: usize = 200_000;
 const MAX_BYTES: usize = 128 << 20;
 const MAX_BODY_CHARS: usize = 1 << 20;
 const SUMMARY_CHARS: usize = 160;
+/// Not judged in a recorded message that was masked, since it no longer has the server's values.
+const ABOUT_VALUES: [&str; 4] = [
+    "content/base64",
+    "resources/uri-valid",
+    "tools/structured-content-as-text",
+    "tools/structured-content-valid",
+];
 const MAX_OPEN: usize = 10_000;
 /// Of the opening exchange, whose findings are known only once it is over.
 const MAX_QUOTES: usize = 200;
@@ -177,7 +184,10 @@ impl Scribe {
     }
 
     fn write(&mut self, at: Option<Instant>, mut row: Row, body: String, head: String) -> u64 {
-        let (run, seen) = (&self.news.run, self.passive.take_findings());
+        let (run, mut seen) = (&self.news.run, self.passive.take_findings());
+        if self.clock.is_some() && body.contains(seatrial_wire::mask::MASKED) {
+            seen.retain(|finding| !ABOUT_VALUES.contains(&finding.rule.id));
+        }
         let quoted = |finding: &ReportedFinding| {
             let mut quotes = self.quotes.iter().flatten().rev().filter(|_| row.kind == "event");
             quotes.find(|(_, quote)| finding.evidence.iter().any(|line| line == quote)).map(|(row, _)| *row)

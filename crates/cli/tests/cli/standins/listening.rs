@@ -181,3 +181,15 @@ fn any_credential_of_the_client_goes_on_and_is_masked() {
     eventually("it is recorded", || site.sandbox.read("r.jsonl").contains("\"text\""));
     assert!(!site.sandbox.read("r.jsonl").contains("hunter2"));
 }
+
+#[test]
+fn a_stand_in_can_end_with_the_process_that_holds_its_stdin() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("proxy --listen 0 --until-stdin-closes", &sandbox.stdio(json!({})));
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    eventually("it listens", || sandbox.read(".err").contains("listening on"));
+    assert_eq!(child.try_wait().unwrap(), None);
+    drop(child.stdin.take());
+    eventually("it ends", || child.try_wait().unwrap().is_some());
+    assert!(child.wait().unwrap().success());
+}
