@@ -1,6 +1,6 @@
 //! Keeping one session open with the server that the page has chosen, and knowing what it offers.
 
-use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::Cell, collections::HashSet, rc::Rc, sync::Arc, time::Duration};
 
 use seatrial_client::{Error, Failure, Interests, OpenOptions, Session, Wanted};
 use seatrial_engine::{
@@ -153,6 +153,9 @@ async fn list(bench: &Bench, session: &Session) {
         "implementation": hello.implementation(), "instructions": hello.instructions, "capabilities": hello.capabilities,
         "revision": session.revision(), "transport": session.transport().to_string(),
     });
+    // Set aside, to be told from what the traffic's rules find in this listing.
+    let (mut earlier, mut changed) = (Findings::default(), HashSet::new());
+    bench.news.change(|state| earlier = std::mem::take(&mut state.findings));
     for kind in ListKind::ALL {
         let mut items = Vec::new();
         if session.offers(kind) {
@@ -168,17 +171,29 @@ async fn list(bench: &Bench, session: &Session) {
             );
         }
         items.iter().filter(|_| kind == ListKind::Tools).for_each(|tool| linter.tool(tool));
+        changed.extend(outdated(&bench.catalogue.borrow()[kind.key()], &items, kind));
         catalogue[kind.key()] = items.into();
     }
+    let earlier = earlier.iter().cloned().filter_map(|mut finding| {
+        let is_general = finding.subjects.is_empty();
+        finding.subjects.retain(|subject| !changed.contains(subject));
+        (is_general || !finding.subjects.is_empty()).then_some(finding)
+    });
     let (findings, tokens) = linter.finish();
     (catalogue["tokens"], catalogue["problems"]) = (json!(tokens.by_tool), problems.into());
     bench.catalogue.replace(catalogue);
     bench.news.change(|state| {
-        // The traffic's rules have seen the definitions too, the old ones included.
-        let old = std::mem::replace(&mut state.lints, findings);
-        state.findings.retain(|finding| !old.has(finding.rule) && !state.lints.has(finding.rule));
+        state.lints = findings;
+        state.findings.extend(earlier);
         (state.status, state.catalogue) = (Status::Open, state.catalogue + 1);
     });
+}
+
+/// The names of the `old` items that have changed or gone.
+fn outdated(old: &Value, new: &[Value], kind: ListKind) -> Vec<String> {
+    let new: HashSet<_> = new.iter().collect();
+    let old = old.as_array().into_iter().flatten().filter(|item| !new.contains(item));
+    old.filter_map(|item| Some(item[kind.identity()].as_str()?.to_owned())).collect()
 }
 
 impl Bench {
