@@ -1,4 +1,4 @@
-// Packs the launcher, and one binary as its platform's package. Usage: node pack.mjs BINARY FOLDER [PLATFORM]
+// Packs the launcher, and one binary as its platform's package. Usage: node pack.mjs BINARY FOLDER [PLATFORM [--for-registry]]
 
 import { execSync } from "node:child_process";
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -34,7 +34,9 @@ function pack(manifest, fill) {
 }
 
 mkdirSync(folder, { recursive: true });
-const optionalDependencies = Object.fromEntries(PLATFORMS.map((name) => [`seatrial-${name}`, version]));
+// Installed from files, the launcher must not ask a registry for names that may be missing or somebody else's.
+const published = process.argv.includes("--for-registry") ? PLATFORMS : [];
+const optionalDependencies = Object.fromEntries(published.map((name) => [`seatrial-${name}`, version]));
 pack({ ...launcher, version, optionalDependencies }, (staged) =>
   cpSync(join(here, "seatrial"), staged, { recursive: true }),
 );

@@ -1,6 +1,7 @@
 """The pytest plugin, from the installed wheel. ORDERS names a server."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +18,13 @@ SUITE = """tests:
   - {name: is wrong, list: tools, expect: {names: [a]}}
   - {name: waits, list: tools, skip: not yet}
 """
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 30
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.fixture
@@ -62,6 +70,43 @@ def test_a_mistake_and_a_fault_outside_any_test_do_not_pass(project):
     ran.stdout.fnmatch_lines(["*a.trial.yaml:2*"])
 
 
+def test_skipped_tests_hide_no_fault_and_stop_no_other_file(project):
+    (project.path / "a.trial.yaml").write_text("tests:\n- list: tools\n- {list: tools, skip: later}\n")
+    (project.path / "b.trial.yaml").write_text("skip: later\ntests:\n- list: tools\n")
+    project.runpytest_subprocess().assert_outcomes(passed=1, skipped=2)
+    noisy = f"--seatrial-args=-- sh -c 'echo hello; exec {sys.executable} {ORDERS}'"
+    project.runpytest_subprocess(noisy).assert_outcomes(failed=1, skipped=2)
+    assert project.runpytest_subprocess("--seatrial-args=--shard 1/2").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_a_deselected_server_is_not_started_and_a_tag_is_no_plugins_mark(project):
+    project.makeconftest(
+        """
+        def pytest_configure(config):
+            config.addinivalue_line("markers", "timeout(seconds): stops a test")
+
+        def pytest_runtest_setup(item):
+            assert not item.get_closest_marker("timeout")
+        """
+    )
+    suite = "server: [orders, {name: b, command: touch started}]\ntests: [{list: tools, tags: timeout}]"
+    (project.path / "a.trial.yaml").write_text(suite)
+    project.runpytest_subprocess("-k", "orders").assert_outcomes(passed=1, deselected=1)
+    assert not (project.path / "started").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_teardown_runs_however_pytest_ends(project, number):
+    server = f"sh -c 'tee heard | grep --line-buffered -v orders_get | {sys.executable} {ORDERS}'"
+    step = "{call: orders_get, timeout: 5m, teardown: [{call: orders_track, expect: {error: any}}]}"
+    (project.path / "a.trial.yaml").write_text(f"server:\n  command: {server}\ntests: [{step}]")
+    heard = project.path / "heard"
+    with subprocess.Popen([sys.executable, "-m", "pytest"], stdout=subprocess.DEVNULL) as running:
+        eventually(lambda: heard.exists() and "orders_get" in heard.read_text())
+        running.send_signal(number)
+    eventually(lambda: "orders_track" in heard.read_text())
+
+
 def test_a_mock_says_why_it_did_not_start_or_had_no_reply(tmp_path):
     with pytest.raises(seatrial.SeatrialError, match="absent.yaml"):
         seatrial.mock(tmp_path / "absent.yaml")
@@ -86,10 +131,9 @@ def test_nothing_outlives_a_killed_pytest(start):
     port = urlsplit(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip()
     ).port
-    deadline = time.monotonic() + 30
-    while True:
+
+    def is_closed():
         with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) != 0:
-                return
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+            return probe.connect_ex(("127.0.0.1", port)) != 0
+
+    eventually(is_closed)

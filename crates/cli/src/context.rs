@@ -119,6 +119,14 @@ impl Context {
         Ok(Self { common, console: console.clone(), run, servers: Vec::new(), keyring, recorder, started })
     }
 
+    pub fn stop_when_stdin_closes(&self) {
+        let stop = self.run.stop.clone();
+        std::thread::spawn(move || {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            stop.cancel();
+        });
+    }
+
     /// Stops every server, and only then concludes and writes the reports.
     pub async fn finish(&self, report: &mut Report, options: TextOptions) -> Exit {
         self.finish_as(report, options, true).await

@@ -7,8 +7,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.etree import ElementTree
 
 import pytest
@@ -26,6 +27,19 @@ class Result:
     details: str
 
 
+def options_of(config: pytest.Config) -> list[str]:
+    return [*config.getini("seatrial_args"), *shlex.split(config.getoption("seatrial_args"))]
+
+
+def option_names(config: pytest.Config) -> set[str]:
+    return {word.split("=")[0] for word in takewhile(lambda word: word != "--", options_of(config))}
+
+
+def text_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode("utf-8", "replace")
+
+
 class SuiteFile(pytest.File):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -33,21 +47,24 @@ class SuiteFile(pytest.File):
         self.results: dict[int, Result] = {}
 
     def seatrial(self, *words: str) -> subprocess.CompletedProcess[str]:
-        options = [*self.config.getini("seatrial_args"), *shlex.split(self.config.getoption("seatrial_args"))]
-        command = [str(binary()), "test", "--format", "json", *words, *options]
-        return subprocess.run(
-            command,
-            cwd=self.config.rootpath,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        """Closing its stdin stops it in good order, with teardowns, however pytest ends."""
+        own = ["test", "--format", "json", "--until-stdin-closes", *words]
+        command = [str(binary()), *own, *options_of(self.config)]
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            folder = self.config.rootpath
+            process = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=out, stderr=err)
+            try:
+                process.wait()
+            finally:
+                process.communicate()
+            return subprocess.CompletedProcess(command, process.returncode, text_of(out), text_of(err))
 
     def collect(self) -> Iterator["SuiteTest"]:
-        listed = self.seatrial("--list", str(self.path))
+        listed = self.seatrial("--list", "--allow-empty", str(self.path))
         if listed.returncode != 0:
-            raise self.CollectError(listed.stderr)
+            raise self.CollectError(
+                f"{listed.stderr}(seatrial ran in pytest's rootdir, {self.config.rootpath})"
+            )
         self.cases = json.loads(listed.stdout)["cases"]
         varying = [key for key in ("server", "revision") if len({case[key] for case in self.cases}) > 1]
         uses: Counter[str] = Counter()
@@ -66,38 +83,61 @@ class SuiteFile(pytest.File):
             chosen = [
                 other for other in self.session.items if isinstance(other, SuiteTest) and other.parent is self
             ]
-            due = [other for other in chosen if other.place not in self.results]
-            self.run([item] if is_alone else due or [item])
+            due = [
+                other
+                for other in chosen
+                if other is not item
+                and other.place not in self.results
+                and not other.get_closest_marker("skip")
+            ]
+            self.run([item] if is_alone else [item, *due])
         return self.results.pop(item.place)
 
     def run(self, items: list["SuiteTest"]) -> None:
+        """The first of `items` is the one that is due."""
+        servers = {case["server"] for case in self.cases}
+        wanted = {item.place for item in items}
+        is_whole = all(case["skip"] or place in wanted for place, case in enumerate(self.cases))
+        naming = []
+        if len(servers) > 1 and not is_whole and not option_names(self.config) & {"-s", "--server", "--all"}:
+            server = items[0].case["server"]
+            items = [item for item in items if item.case["server"] == server]
+            servers, naming = {server}, [f"--server={server}"]
         lines = {item.case["line"] for item in items}
-        lines = lines if len(lines) <= MOST_LINES else {case["line"] for case in self.cases}
-        places = [place for place, case in enumerate(self.cases) if case["line"] in lines]
-        selection = (
-            [str(self.path)] if len(places) == len(self.cases) else [f"{self.path}:{line}" for line in lines]
-        )
+        if is_whole or len(lines) > MOST_LINES:
+            lines, selection = {case["line"] for case in self.cases}, [str(self.path), *naming]
+        else:
+            selection = [*(f"{self.path}:{line}" for line in lines), *naming]
+        places = [
+            place
+            for place, case in enumerate(self.cases)
+            if case["line"] in lines and case["server"] in servers
+        ]
         with tempfile.TemporaryDirectory() as folder:
             junit, text = Path(folder, "junit.xml"), Path(folder, "report.txt")
             ran = self.seatrial(*selection, f"--report=junit={junit}", f"--report=text={text}")
-            cases: list[Case] = json.loads(ran.stdout)["cases"] if ran.stdout else []
+            report = json.loads(ran.stdout) if ran.stdout else {"cases": []}
+            cases: list[Case] = report["cases"]
             if [case["name"] for case in cases] != [self.cases[place]["name"] for place in places]:
                 why = ran.stderr or "the suite has changed since it was collected"
                 self.results |= {item.place: Result("error", why) for item in items}
                 return
             details = [element.findtext("failure") for element in ElementTree.parse(junit).iter("testcase")]
             whole = text.read_text(encoding="utf-8")
-        results = {
-            place: Result(
-                case["status"], whole if case["status"] == "error" else detail or case.get("reason", "")
-            )
-            for place, case, detail in zip(places, cases, details, strict=False)
-        }
+        headline = next((f"{finding['message']}\n" for finding in report["findings"]), "")
+        results = {}
+        for place, case, detail in zip(places, cases, details, strict=False):
+            # pytest's summary shows the first line.
+            if case["status"] == "error":
+                detail = headline + whole
+            elif detail and case.get("failures"):
+                detail = f"{case['failures'][0]['message']}\n{detail}"
+            results[place] = Result(case["status"], detail or case.get("reason", ""))
         # Such as a rule that the server broke outside any test.
         if ran.returncode not in (0, 2) and all(
             result.status in ("passed", "skipped") for result in results.values()
         ):
-            results[items[-1].place] = Result("failed", whole)
+            results[items[0].place] = Result("failed", headline + whole)
         self.results |= {item.place: results[item.place] for item in items}
 
 
@@ -116,9 +156,10 @@ class SuiteTest(pytest.Item):
     def add_tag(self, tag: str) -> None:
         self.extra_keyword_matches.add(tag)
         name = "".join(sign if sign.isalnum() or sign == "-" else "_" for sign in tag).lstrip("_")
-        # A tag only labels a test, so it must not act as one of pytest's own marks.
-        if name and name not in ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"):
-            if not any(line.split(":")[0] == name for line in self.config.getini("markers")):
+        known = [line.split(":")[0] for line in self.config.getini("markers")]
+        # A tag only labels a test, so it must not be a mark that takes arguments and acts, such as `timeout`.
+        if name and not any(line.startswith(f"{name}(") for line in known):
+            if name not in known:
                 self.config.addinivalue_line("markers", f"{name}: a tag of a seatrial suite")
             self.add_marker(name)
 

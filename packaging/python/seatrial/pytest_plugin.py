@@ -8,9 +8,11 @@ from typing import Protocol
 import pytest
 
 from ._running import Running, Word, mock, proxy, server
-from ._suites import SuiteFile
+from ._suites import SuiteFile, option_names
 
 ARGS_HELP = "more words for `seatrial test`, such as --against staging"
+# Each file is a run of its own here.
+FOR_WHOLE_RUNS = {"--shard", "--min-coverage", "--report", "--record", "--watch", "-w"}
 
 
 class Starter(Protocol):
@@ -24,6 +26,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "seatrial: a test of a *.trial.yaml suite")
+    for name in option_names(config) & FOR_WHOLE_RUNS:
+        raise pytest.UsageError(
+            f"{name} is for a whole run: use `seatrial test`, or pytest's -n and --junitxml"
+        )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SuiteFile | None:

@@ -17,7 +17,7 @@ pub(super) const EVAL_HELP: &str = "\
 Examples:
   seatrial eval questions.xml -- python server.py
   seatrial eval orders.eval.yaml --tool 'orders_*' --trials 5 --min-accuracy 0.8 -o report.md
-  seatrial eval questions.xml --provider openai --model qwen3 --base-url http://127.0.0.1:8080/v1 -s orders
+  seatrial eval questions.xml --provider openai --model qwen3 --base-url $LOCAL_URL -s orders
   seatrial eval questions.xml --replay model.jsonl -s orders      no key, no model
 
 Keys come from ANTHROPIC_API_KEY or OPENAI_API_KEY. The tools' definitions and results are sent to the provider.

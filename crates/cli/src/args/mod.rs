@@ -5,6 +5,7 @@ mod check;
 mod common;
 mod contracts;
 mod eval;
+mod examples;
 mod fuzz;
 mod health;
 mod inspect;
@@ -34,34 +35,8 @@ pub use self::{
     suites::{Init, Merge, Reporter, SchemaOf, Test, With},
 };
 
-const TARGETS: &str = "\
-A server is named in one of these ways:
-  seatrial check -- python server.py          start it and speak stdio
-  seatrial check https://example.com/mcp      Streamable HTTP, or else HTTP+SSE
-  seatrial check -u http://127.0.0.1:{{port}}/mcp -- python server.py --port {{port}}
-  seatrial check -s orders                    from seatrial.yaml, or from --config FILE
-
-Exit codes: 0 passed, 1 the server is at fault, 2 the command line or a file is wrong, 3 no verdict.";
-
-const TEST_HELP: &str = "\
-A suite runs on the servers that it names:
-  seatrial test                               every suite below the working folder
-  seatrial test orders.trial.yaml:12          the test at that line
-  seatrial test -s orders-http                only on this one of their servers
-  seatrial test --against staging             on this server of the config instead
-  seatrial test -- python server.py           on this command, or on a URL, instead
-
-Exit codes: 0 passed, 1 a test failed, 2 a file is wrong or selects nothing, 3 no verdict.";
-
-const WITH_HELP: &str = "\
-  seatrial with -s orders-http -- pytest
-  seatrial with --start 'npm run dev' --port 3000 -- npm test
-
-The command gets SEATRIAL_URL and SEATRIAL_PORT, and for each server the same with _1, _2, … or _NAME.
-The exit code is the command's, or 1 if it passed but a server crashed, or 3 if a server did not start or the deadline came.";
-
 #[derive(Debug, Parser)]
-#[command(name = "seatrial", version, about = "Tests Model Context Protocol (MCP) servers", after_help = TARGETS)]
+#[command(name = "seatrial", version, about = "Tests Model Context Protocol (MCP) servers", after_help = examples::TARGETS)]
 #[command(max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
@@ -101,10 +76,10 @@ impl Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Check a server against the specification and the limits of hosts. It calls only the tools you choose
-    #[command(after_help = TARGETS)]
+    #[command(after_help = examples::TARGETS)]
     Check(Check),
     /// Run the tests in *.trial.yaml suites
-    #[command(after_help = TEST_HELP)]
+    #[command(after_help = examples::TEST)]
     Test(Test),
     /// Call tools with generated arguments, and shrink each failure to a test. By default only read-only tools
     #[command(after_help = fuzz::FUZZ_HELP)]
@@ -146,23 +121,24 @@ pub enum Command {
     #[command(after_help = inspect::INSPECT_HELP)]
     Inspect(Inspect),
     /// List a server's tools, resources, templates and prompts
-    #[command(after_help = TARGETS)]
+    #[command(after_help = examples::LIST)]
     List(List),
     /// Call a tool
-    #[command(override_usage = "seatrial call [OPTIONS] [URL] <TOOL> [KEY=VALUE]... [-- <COMMAND>...]")]
+    #[command(override_usage = "seatrial call [OPTIONS] [URL] <TOOL> [KEY=VALUE]... [-- <COMMAND>...]", after_help = examples::CALL)]
     Call(Fetch),
     /// Read a resource
-    #[command(override_usage = "seatrial read [OPTIONS] [URL] <URI> [-- <COMMAND>...]")]
+    #[command(override_usage = "seatrial read [OPTIONS] [URL] <URI> [-- <COMMAND>...]", after_help = examples::READ)]
     Read(Fetch),
     /// Get a prompt
-    #[command(override_usage = "seatrial prompt [OPTIONS] [URL] <PROMPT> [KEY=VALUE]... [-- <COMMAND>...]")]
+    #[command(override_usage = "seatrial prompt [OPTIONS] [URL] <PROMPT> [KEY=VALUE]... [-- <COMMAND>...]", after_help = examples::PROMPT)]
     Prompt(Fetch),
     /// Send any method with any params
     #[command(
-        override_usage = "seatrial send [OPTIONS] [URL] <METHOD> [JSON | KEY=VALUE...] [-- <COMMAND>...]"
+        override_usage = "seatrial send [OPTIONS] [URL] <METHOD> [JSON | KEY=VALUE...] [-- <COMMAND>...]", after_help = examples::SEND
     )]
     Send(Send),
     /// Write a config and a first suite, from a live server or a recording. Only read-only tools are called
+    #[command(after_help = examples::INIT)]
     Init(Init),
     /// Log in to a protected server through the browser, and keep the token for other commands
     #[command(after_help = auth::LOGIN_HELP)]
@@ -171,18 +147,22 @@ pub enum Command {
     #[command(after_help = auth::LOGOUT_HELP)]
     Logout(Login),
     /// Start servers, run a command once their ports are open, and clean up
-    #[command(override_usage = "seatrial with [OPTIONS] -- <COMMAND>...", after_help = WITH_HELP)]
+    #[command(override_usage = "seatrial with [OPTIONS] -- <COMMAND>...", after_help = examples::WITH)]
     With(With),
     /// Add up the JSON reports of `test --shard`, or of copies of `load`
+    #[command(after_help = examples::MERGE)]
     Merge(Merge),
     /// Print the JSON Schema of suites or of the config, for an editor
+    #[command(after_help = examples::SCHEMA)]
     Schema {
         /// Without it, an object with both
         of: Option<SchemaOf>,
     },
     /// Explain a rule, or list the rules
+    #[command(after_help = examples::EXPLAIN)]
     Explain(Explain),
     /// Print a completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },
 }
 

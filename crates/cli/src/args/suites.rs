@@ -36,6 +36,12 @@ pub struct Test {
     /// Show the selected tests, and run nothing
     #[arg(long, conflicts_with_all = ["watch", "update"])]
     pub list: bool,
+    /// For plugins, which list one file at a time
+    #[arg(long, requires = "list", hide = true)]
+    pub allow_empty: bool,
+    /// For plugins: stop when the program that holds stdin has gone
+    #[arg(long, hide = true)]
+    pub until_stdin_closes: bool,
     /// Begin no more tests after one has failed
     #[arg(short = 'x', long)]
     pub fail_fast: bool,

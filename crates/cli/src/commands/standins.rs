@@ -170,11 +170,7 @@ impl StandIn {
             console.note("waiting for a client on stdin; --listen PORT serves HTTP instead");
         }
         if self.until_stdin_closes {
-            let stop = context.run.stop.clone();
-            std::thread::spawn(move || {
-                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-                stop.cancel();
-            });
+            context.stop_when_stdin_closes();
         }
         let (max_sessions, idle_timeout) = (self.max_sessions as usize, self.idle_timeout);
         let listen = self.listen.map(|address| Listen {

@@ -90,6 +90,7 @@ pub(super) fn prepare(
         shard: args.shard,
         against: args.against.clone(),
         protocol: args.common.protocol,
+        may_be_empty: args.allow_empty,
     };
     let mut mask = Mask::default();
     match Plan::new(suites, &choice, (&config, &selection), &Environment::current(), &mut mask) {
@@ -117,6 +118,9 @@ pub(super) async fn run_prepared(
 ) -> Result<(Exit, Report), Vec<Mistake>> {
     let (inputs, Prepared { plan, config, mask, is_narrowed }) = (prepared.inputs(), prepared);
     let mut context = Context::begin(args.common.clone(), console, config, &inputs, mask)?;
+    if args.until_stdin_closes {
+        context.stop_when_stdin_closes();
+    }
     let is_json = args.common.format == Format::Json;
     context.run.listener = reporter::listener(args.reporter, console, context.run.listener.clone(), is_json);
     let options = RunOptions {

@@ -1,4 +1,8 @@
-use std::{collections::HashSet, fs, path::Path};
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use seatrial_report::explain;
 use seatrial_rules::catalogue;
@@ -52,5 +56,91 @@ fn completions_know_the_commands_and_options() {
             .exits(0)
             .says("explain")
             .says("start-timeout");
+    }
+}
+
+/// Each page of the manual, with its text.
+fn pages() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages =
+        docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root.join("README.md")]);
+    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+/// Without running it: `--help` is acted on only after the options before it have been read.
+fn assert_understood(sandbox: &Sandbox, line: &str) {
+    let words = shlex::split(line).unwrap_or_else(|| panic!("{line}"));
+    let own = words[1..].iter().take_while(|word| !["--", "&&", "|", ">", "&"].contains(&word.as_str()));
+    let output =
+        sandbox.run("", &Vec::from_iter(own.cloned().chain(["--color=never".into(), "--help".into()])));
+    assert_eq!(output.code, 0, "{line}\n{}", output.err);
+}
+
+#[test]
+fn every_command_has_examples_whose_options_exist() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.run("--help", &[]).out;
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands =
+        listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name));
+    for command in commands {
+        let help = sandbox.run(&format!("{command} --help"), &[]).out;
+        assert!(help.contains(&format!("\n  seatrial {command}")), "{command} has no example");
+        for example in help
+            .lines()
+            .filter_map(|line| line.strip_prefix("  "))
+            .filter(|line| line.starts_with("seatrial "))
+        {
+            assert_understood(&sandbox, example.split("  ").next().unwrap());
+        }
+    }
+}
+
+#[test]
+fn the_options_in_the_manuals_commands_exist() {
+    let (sandbox, mut count) = (Sandbox::new(), 0);
+    for (_, text) in pages() {
+        let text = text.replace("\\\n", " ");
+        let blocks = text.split("```").skip(1).step_by(2);
+        let scripts = blocks.clone().filter(|block| block.starts_with("sh\n")).flat_map(str::lines);
+        let typed = blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("$ "));
+        let cells = text.lines().filter_map(|line| line.strip_suffix("` |")?.rsplit('`').next());
+        for line in scripts
+            .chain(typed)
+            .chain(cells)
+            .filter(|line| line.starts_with("seatrial ") && !line.contains('…'))
+        {
+            assert_understood(&sandbox, line);
+            count += 1;
+        }
+    }
+    assert!(count > 100, "{count}");
+}
+
+#[test]
+fn the_manuals_links_lead_somewhere() {
+    let anchor = |heading: &str| {
+        let kept = heading
+            .trim_start_matches('#')
+            .trim()
+            .chars()
+            .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, place) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_place = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == place)
+            };
+            assert!(target.exists() && (place.is_empty() || has_place()), "{link} in {}", page.display());
+        }
     }
 }

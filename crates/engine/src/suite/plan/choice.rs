@@ -25,6 +25,8 @@ pub struct Choice {
     pub against: Option<String>,
     /// In place of what the suites say, unless it is `auto`.
     pub protocol: Protocol,
+    /// It is no mistake if nothing would run.
+    pub may_be_empty: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

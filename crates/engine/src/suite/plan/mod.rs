@@ -127,7 +127,7 @@ impl Plan {
             SnapshotFile::load(suite).map_err(|mistake| mistakes.push(mistake)).unwrap_or_default()
         });
         let snapshots = snapshots.map(Mutex::new).collect();
-        if mistakes.is_empty() && !runs_any {
+        if mistakes.is_empty() && !runs_any && !choice.may_be_empty {
             mistakes.append(&mut remarks);
             mistakes.push(Mistake::new(match cases {
                 0 => "no test is selected; `seatrial test --list` shows them all",
