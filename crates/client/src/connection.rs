@@ -91,6 +91,8 @@ pub struct Ending {
     pub answered_on_exit: bool,
     /// The first output that was not a message.
     pub stray_output: Vec<String>,
+    /// What a server in memory panicked with.
+    pub panic: Option<String>,
 }
 
 /// Closes itself in the background when dropped.
@@ -155,7 +157,7 @@ impl Connection {
             process,
             adopted: adopted.clone(),
             _slots: slots,
-            _tasks: tasks,
+            tasks,
         };
         let closer = client.closers.spawn(closer.run(questions, signal.clone()));
         Ok(Self {
@@ -237,7 +239,7 @@ struct Closer {
     /// Where there is no process to hold them.
     _slots: Option<Slots>,
     /// Of a server in memory: itself, and what reads its output.
-    _tasks: Option<[AbortOnDropHandle<()>; 2]>,
+    tasks: Option<[AbortOnDropHandle<()>; 2]>,
 }
 
 impl Closer {
@@ -268,6 +270,10 @@ impl Closer {
             Some(process) => Some(process.stop(died, idle).await),
             None => None,
         };
+        let panic = match &mut self.tasks {
+            Some([server, _]) => crate::in_memory::panic_of(server).await,
+            None => None,
+        };
         self.exchange.end(Failure::Gone);
         let exit = process.as_ref().and_then(|ending| ending.exit).map(|exit| exit.to_string());
         let closing = Closing { exit, dismissed };
@@ -280,6 +286,7 @@ impl Closer {
             garbled: before.doubts > 0,
             answered_on_exit: after.responses > before.responses,
             stray_output: after.first_strays,
+            panic,
         }
     }
 }

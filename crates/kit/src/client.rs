@@ -1,13 +1,11 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use seatrial_client::{CallOptions, Ending, Failure, Interests, OpenOptions, Reply, Session, Wanted};
-use seatrial_engine::{
-    Run,
-    diagnosis::{Stage, diagnose, judge_ending},
-    selection::UNNAMED,
+use seatrial_client::{
+    CallOptions, Ending, Failure, Interests, ListingEnd, OpenOptions, Reply, Session, Wanted,
 };
-use seatrial_rules::{Depth, Findings, Passive, Severity, catalogue as rule};
+use seatrial_engine::diagnosis::{Stage, judge_ending};
+use seatrial_rules::catalogue as rule;
 use seatrial_wire::{ListKind, text};
 use serde_json::{Value, json};
 use tokio::{
@@ -16,13 +14,13 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Error, Outcome, Server, host::Listener, outcome::Pattern, server::bounded};
+use crate::{Error, Outcome, Server, host::Listener, judge::Judge, outcome::Pattern, server::bounded};
 
 /// A session with one server, which is stopped when the last clone of this is dropped. Requests may be made at the same
 /// time. None panics: what went wrong is in its [`Outcome`].
 ///
 /// # Panics
-/// When it is dropped, if the server has broken a rule since the last request.
+/// When it is dropped, if the server has ended by itself, or broken a rule that no assertion has shown.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
@@ -40,37 +38,17 @@ struct Shared {
     subscriptions: Mutex<Vec<AbortOnDropHandle<()>>>,
 }
 
-struct Judge {
-    run: Run,
-    passive: Passive,
-}
-
-impl Judge {
-    /// The errors among what has been seen since the last call, and `more`.
-    fn verdict(&self, more: impl FnOnce(&mut Findings)) -> Result<(), Error> {
-        let mut seen = self.passive.take_findings();
-        more(&mut seen);
-        let mut findings = self.run.publish_as(UNNAMED, seen, |_| String::new());
-        findings.retain(|finding| finding.severity == Severity::Error || finding.means_no_verdict());
-        Error::of(&findings).map_or(Ok(()), Err)
-    }
-
-    /// A request without a reply is a failure even where its rule is allowed.
-    fn explain(&self, error: &seatrial_client::Error, ending: &Ending, stage: Stage) -> Error {
-        let verdict = self.verdict(|seen| diagnose(error, ending, stage, seen));
-        verdict
-            .err()
-            .unwrap_or_else(|| Error(text::escape_line(&self.run.mask.text(&error.to_string())).into()))
-    }
-}
-
 impl Drop for Shared {
     fn drop(&mut self) {
-        if let Err(error) = self.judge.verdict(|_| {})
-            && !std::thread::panicking()
-        {
+        if std::thread::panicking() {
+            return;
+        }
+        if let Err(error) = self.judge.verdict(|_| {}) {
             panic!("after the last request:\n{error}");
         }
+        let has_ended =
+            self.session.try_read().is_ok_and(|open| open.as_ref().is_some_and(Session::has_ended));
+        assert!(!has_ended, "the server ended after the last request; `Client::close` tells how");
     }
 }
 
@@ -82,7 +60,7 @@ impl fmt::Debug for Client {
 
 impl Client {
     pub(crate) async fn open(server: &Server) -> Result<Self, Error> {
-        let judge = Judge { run: server.run(server.mask()), passive: Passive::new(Depth::Messages) };
+        let judge = Judge::new(server.run(server.mask()));
         let listener = Arc::new(Listener { script: server.script.clone(), ..Listener::default() });
         let options = OpenOptions {
             wanted: server.protocol.first(),
@@ -189,7 +167,9 @@ impl Client {
             }
         });
         self.shared.subscriptions.lock().push(AbortOnDropHandle::new(held));
-        match agreement.await.map_err(|_| closed())? {
+        let late =
+            || Error::timeout(format!("no subscription was agreed within {}", text::duration(self.timeout)));
+        match timeout(self.timeout, agreement).await.map_err(|_| late())?.map_err(|_| closed())? {
             Ok(()) => self.shared.judge.verdict(|_| {}),
             Err(error) => Err(self.explain(&error).await),
         }
@@ -205,7 +185,8 @@ impl Client {
         self.shared.listener.requests.lock().clone()
     }
 
-    /// Waits for a notification that fits a matcher, unless one has come. Each is given out once.
+    /// Waits for a notification that fits a matcher, unless one has come. Each is given out once. To assert that none
+    /// comes, use [`Error::is_timeout`]. It panics if the matcher is wrong.
     ///
     /// ```
     /// # use seatrial_kit::{Server, json};
@@ -220,7 +201,7 @@ impl Client {
     /// ```
     pub async fn notification(&self, matcher: Value) -> Result<Value, Error> {
         let (pattern, Shared { listener, taken, judge, .. }) =
-            (Pattern::of_json(&matcher).map_err(Error)?, &*self.shared);
+            (Pattern::of_json(&matcher).unwrap_or_else(|why| panic!("{why}")), &*self.shared);
         let take = |from: &mut usize| {
             let (heard, taken) = (listener.notifications.lock(), &mut *taken.lock());
             let at = (std::mem::replace(from, heard.len())..heard.len())
@@ -240,9 +221,12 @@ impl Client {
         });
         let heard = heard.await;
         judge.verdict(|_| {})?;
+        if heard.is_err() && self.shared.session.read().await.as_ref().is_none_or(Session::has_ended) {
+            return Err(self.clone().close().await.err().unwrap_or_else(closed));
+        }
         heard.map_err(|_| {
             let others = judge.run.mask.text(&text::json_excerpt(&self.notifications().into())).into_owned();
-            Error(format!(
+            Error::timeout(format!(
                 "no notification like {matcher} came within {}; there were {others}",
                 text::duration(self.timeout)
             ))
@@ -255,7 +239,9 @@ impl Client {
         let crashes = judge_ending(&ending, Duration::ZERO)
             .into_iter()
             .filter(|finding| finding.rule.id == rule::CRASH.id);
-        self.shared.judge.verdict(|seen| seen.extend(crashes))
+        let verdict = self.shared.judge.verdict(|seen| seen.extend(crashes));
+        self.shared.judge.told.lock().clear();
+        verdict
     }
 
     async fn end(&self) -> Ending {
@@ -309,17 +295,20 @@ impl Client {
             let mut items = Vec::new();
             let end =
                 session.each_page_within(kind, self.timeout, |page, _| items.extend_from_slice(page)).await?;
+            if let ListingEnd::Refused(reply) = &end {
+                return Ok(Ok(crate::outcome::fields_of(reply)));
+            }
             let each = |key: &str| items.iter().map(|item| item[key].clone()).collect::<Value>();
             let mut fields = json!({"names": each("name"), "json": items, "result": {kind.key(): items}});
             if kind.identity() != "name" {
                 fields["uris"] = each(kind.identity());
             }
-            Ok(end.problem().map_or(Ok(fields), |problem| Err(Error(problem))))
+            Ok(end.problem().map_or(Ok(fields), |problem| Err(Error::new(problem))))
         };
         self.ask(kind.method().into(), listed).await
     }
 }
 
 fn closed() -> Error {
-    Error("the server has ended, or been closed".into())
+    Error::new("the server has ended, or been closed")
 }

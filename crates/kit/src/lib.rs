@@ -19,13 +19,15 @@
 //! deadline. All traffic is held to the specification: a rule that the server breaks fails the next assertion, or else
 //! the test when its [`Client`] is dropped.
 //!
-//! It needs a Tokio runtime with its time and I/O drivers, as `#[tokio::test]` has.
+//! It needs a Tokio runtime with its time and I/O drivers, as `#[tokio::test]` has. A server in memory shares that
+//! runtime, so no deadline can end a tool that blocks its thread; [`Server::command`] has no such limit.
 
 #![warn(missing_docs)]
 
 mod client;
 mod error;
 mod host;
+mod judge;
 mod outcome;
 mod report;
 mod server;

@@ -102,10 +102,17 @@ impl Outcome {
         self
     }
 
-    /// Its text blocks, joined by line breaks.
+    /// Its text blocks, joined by line breaks. It panics if there is none.
     #[track_caller]
     pub fn text(&self) -> &str {
-        self.success()["text"].as_str().unwrap_or_default()
+        let fields = self.success();
+        let blocks = ["content", "contents", "messages"].map(|key| &fields["result"][key]);
+        let mut blocks = blocks.into_iter().filter_map(Value::as_array).flatten();
+        let has_text = blocks.any(|block| block["text"].is_string() || block["content"]["text"].is_string());
+        let Some(text) = fields["text"].as_str().filter(|_| has_text) else {
+            self.fail(&format!("there is no text: {}", self.show(&fields["result"])));
+        };
+        text
     }
 
     /// Its `structuredContent`, or else its text as JSON. Of a list, the items. It panics if there is none.
@@ -138,7 +145,7 @@ impl Outcome {
     fn fields(&self) -> &Value {
         match &self.fields {
             Ok(fields) => fields,
-            Err(error) => self.fail(&error.0),
+            Err(error) => self.fail(&error.to_string()),
         }
     }
 

@@ -1,4 +1,4 @@
-use std::{fmt, path::Path, time::Instant};
+use std::{fmt, io::Write, path::Path, time::Instant};
 
 use seatrial_engine::{
     Run,
@@ -8,7 +8,7 @@ use seatrial_engine::{
     selection::Selection,
     suite::{Choice, Plan, RunOptions, Suite, run_suites},
 };
-use seatrial_report::{TextOptions, render_text, style::plain};
+use seatrial_report::{Status, TextOptions, render_text, style::plain};
 use serde_json::{Value, json};
 
 use crate::Server;
@@ -61,10 +61,18 @@ impl Report {
         self.0.as_ref().is_ok_and(|report| report.ok)
     }
 
-    /// Panics at the caller's line, with the whole report, unless it has passed.
+    /// Panics at the caller's line, with the whole report, unless it has passed. Tests that were not run are named on stderr.
     #[track_caller]
     pub fn expect_passed(&self) {
         assert!(self.passed(), "{self}");
+        let cases = self.0.iter().flat_map(|report| &report.cases);
+        for (name, reason) in cases
+            .filter(|case| case.status == Status::Skipped)
+            .filter_map(|case| Some((&case.name, case.reason.as_ref()?)))
+        {
+            // Not `eprintln!`, which is hidden for a test that passes.
+            let _ = writeln!(std::io::stderr(), "seatrial: not run: {name}: {reason}");
+        }
     }
 
     /// The JSON report that `seatrial --format json` prints. For a suite that could not be read, only `"ok": false`.

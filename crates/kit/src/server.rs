@@ -1,4 +1,4 @@
-use std::{ffi::OsStr, path::Path, sync::Arc, time::Duration};
+use std::{ffi::OsStr, fmt, path::Path, sync::Arc, time::Duration};
 
 use seatrial_client::{InMemory, Launch, Limits, Target, process::Supervision};
 use seatrial_engine::{Protocol, Run, config::Environment, selection::UNNAMED};
@@ -12,13 +12,20 @@ use crate::{Client, Error, Report, host::Script};
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How to get a server, and how to treat it. Nothing is started until it is used, and each use gets a new one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Server {
     pub(crate) target: Target,
     pub(crate) protocol: Protocol,
     pub(crate) script: Script,
     policy: Policy,
+}
+
+impl fmt::Debug for Server {
+    // Its environment and headers may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("timeout", &self.target.limits.timeout).finish_non_exhaustive()
+    }
 }
 
 impl Server {
@@ -42,7 +49,7 @@ impl Server {
         })
     }
 
-    /// A server on the official Rust SDK, in memory. `make` is called for each connection.
+    /// A server on version 3 of the official Rust SDK, in memory. `make` is called for each connection.
     ///
     /// ```
     /// # use seatrial_kit::Server;
@@ -105,9 +112,11 @@ impl Server {
         self
     }
 
-    /// For one request. It is 10 seconds by default.
+    /// For one request. It is 10 seconds by default. A longer time holds for starting too.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.target.limits.timeout = bounded(timeout);
+        let limits = &mut self.target.limits;
+        limits.timeout = bounded(timeout);
+        limits.start_timeout = limits.start_timeout.max(limits.timeout);
         self
     }
 

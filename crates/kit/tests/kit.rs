@@ -141,6 +141,53 @@ async fn a_rule_that_is_broken_after_the_last_request_fails_the_test_too() {
 }
 
 #[tokio::test]
+async fn a_broken_rule_is_not_lost_with_an_outcome_that_is_ignored() {
+    let client = connect(on_call(json!([{"first": [1, [{"write": "stray\n"}]]}]))).await;
+    drop(client.call("echo", json!({"message": "a"})).await);
+    let never = client.within(Duration::from_millis(10)).notification(json!({"method": "a"})).await;
+    assert!(!never.unwrap_err().is_timeout());
+    panics(|| drop(client), "stdout-only-messages");
+}
+
+#[tokio::test]
+async fn a_server_that_panics_or_ends_after_its_last_reply_does_not_pass() {
+    let panicking = Server::in_memory(|stream| {
+        let serving = in_memory(json!({}))(stream);
+        async {
+            serving.await;
+            panic!("at the end");
+        }
+    });
+    let closed = panicking.connect().await.unwrap().close().await;
+    assert!(closed.unwrap_err().to_string().contains("panicked (at the end)"));
+    assert!(!panicking.check().await.passed());
+
+    let script = json!({"on": {"tools/call": ["reply", {"exit": 3}]}});
+    let server = Server::command([fixture("scripted-fixture"), script.to_string()]).env("TOKEN", "hunter2");
+    assert!(!format!("{server:?}").contains("hunter2"));
+    let client = server.connect().await.unwrap();
+    client.call("echo", json!({"message": "a"})).await.expect_success();
+    let brief = client.within(Duration::from_millis(10));
+    let error = loop {
+        match brief.notification(json!({"method": "a"})).await.unwrap_err() {
+            error if error.is_timeout() => {}
+            error => break error,
+        }
+    };
+    assert!(error.to_string().contains("exit code 3"), "{error}");
+}
+
+#[tokio::test]
+async fn a_refused_list_can_be_expected_and_a_missing_text_is_no_empty_one() {
+    let empty = json!([{"set": ["/result/content", []]}]);
+    let script = json!({"on": {"prompts/list": [{"fail": -32601}], "tools/call": empty}});
+    let client = Server::in_memory(in_memory(script)).allow("capabilities/*").connect().await.unwrap();
+    client.list_prompts().await.expect(json!({"code": -32601}));
+    let outcome = client.call("echo", json!({"message": "a"})).await;
+    panics(|| outcome.text(), "there is no text");
+}
+
+#[tokio::test]
 async fn questions_are_answered_and_notifications_collected_on_the_official_sdk() {
     for revision in ["2026-07-28", "2025-11-25"] {
         let server = Server::command([fixture("rmcp-fixture"), "stdio".into()])
@@ -163,7 +210,9 @@ async fn questions_are_answered_and_notifications_collected_on_the_official_sdk(
         client.call("touch", json!({})).await.expect_success();
         let update = json!({"params": {"uri": "note://today"}});
         client.notification(update.clone()).await.unwrap();
-        assert!(client.within(Duration::from_millis(10)).notification(update).await.is_err());
+        assert!(
+            client.within(Duration::from_millis(10)).notification(update).await.unwrap_err().is_timeout()
+        );
         client.close().await.unwrap();
     }
 }

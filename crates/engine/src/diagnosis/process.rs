@@ -39,6 +39,9 @@ pub(super) fn not_started(why: &StartFailure) -> Finding {
 
 /// `exited with exit code 1`
 pub fn death(ending: &Ending) -> String {
+    if let Some(words) = &ending.panic {
+        return format!("panicked ({words})");
+    }
     match ending.process.as_ref().filter(|process| process.died).map(|process| process.exit) {
         Some(Some(exit)) => format!("ended with {exit}"),
         Some(None) => "ended".into(),
@@ -145,7 +148,10 @@ fn stray_output(ending: &Ending) -> impl Iterator<Item = String> {
 
 /// What is wrong with the way in which a server stopped, when no request was pending.
 pub fn judge_ending(ending: &Ending, stop_timeout: Duration) -> Vec<Finding> {
-    let Some(process) = &ending.process else { return Vec::new() };
+    let Some(process) = &ending.process else {
+        let crash = || rule::CRASH.finding(format!("the server {} after its last answer", death(ending)));
+        return Vec::from_iter(ending.panic.is_some().then(|| crash().about("process")));
+    };
     let mut findings = if process.judged { judge_manners(process, stop_timeout) } else { Vec::new() };
     if process.died && process.exit.is_some_and(|exit| !exit.is_success()) {
         let message = format!("the server {} after its last answer", death(ending));
