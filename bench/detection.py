@@ -1,0 +1,64 @@
+"""Faults found and false alarms, by the exit code of each tool's check that needs no tests."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from measure import heading, row
+
+# Scripts for `scripted-fixture`, in the handshake era unless they say otherwise: every peer speaks it.
+FIXTURES = json.loads(Path(__file__).with_name("fixtures.json").read_text())
+PATIENCE_SECONDS = 100
+CHECKS: dict[str, Callable[[str], list[str]]] = {
+    "seatrial": lambda server: ["seatrial", "check", "--", server],
+    "Inspector": lambda server: ["mcp-inspector", "--cli", server, "--method", "tools/list", "--strict"],
+}
+
+
+def verdict(tool: str, script: dict[str, object]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        server = Path(folder, "server")
+        server.write_text('#!/bin/sh\nexec scripted-fixture "$(cat "$0.json")"\n')
+        server.with_suffix(".json").write_text(json.dumps({"era": "handshake", **script}))
+        server.chmod(0o755)
+        quiet = subprocess.DEVNULL
+        words = CHECKS[tool](str(server))
+        with subprocess.Popen(
+            words, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
+        ) as run:
+            try:
+                return "passed" if run.wait(PATIENCE_SECONDS) == 0 else "failed"
+            except subprocess.TimeoutExpired:
+                return "hung"
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(run.pid, signal.SIGKILL)
+
+
+def main() -> None:
+    for kind, fixtures in FIXTURES.items():
+        with ThreadPoolExecutor(4) as pool:
+            jobs = {
+                name: [pool.submit(verdict, tool, script) for tool in CHECKS]
+                for name, script in fixtures.items()
+            }
+        verdicts = {name: [job.result() for job in own] for name, own in jobs.items()}
+        heading([f"{kind.capitalize()} server, with", *CHECKS])
+        for name, own in verdicts.items():
+            row([name, *own])
+        row(
+            [
+                f"Failed, of {len(fixtures)}",
+                *(column.count("failed") for column in zip(*verdicts.values(), strict=True)),
+            ]
+        )
+
+
+if __name__ == "__main__":
+    main()
