@@ -146,7 +146,7 @@ impl<'a> Ward<'a> {
         let known = || self.suites.iter().flat_map(Suite::tags);
         match tags().find(|tag| !known().any(|known| known == *tag)) {
             Some(tag) => Err(Mistake::new(format!(
-                "no test that is not skipped has the tag `{tag}`{}",
+                "no test that is not skipped has the tag `{tag}` in its `tags`{}",
                 suggestion(tag, known().collect::<Vec<_>>())
             ))
             .into()),

@@ -34,16 +34,25 @@ pub struct Auth {
     pub login: LoginHint,
 }
 
-/// The shell words that name a server to `login`. There are none for one whose URL changes with each start.
+/// How the user would get new credentials.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct LoginHint(pub Option<Arc<str>>);
+pub enum LoginHint {
+    /// Its URL changes with each start.
+    #[default]
+    Flag,
+    /// The shell words that name the server to `login`.
+    Command(Arc<str>),
+    /// The user gave an `Authorization` header, which no login replaces.
+    Header,
+}
 
 impl LoginHint {
     /// What the user is to do, to follow "To log in, ". `options` is empty, or begins with a space.
     pub fn step(&self, options: &str) -> String {
-        match &self.0 {
-            Some(words) => format!("run `seatrial login{options} {words}`"),
-            None => format!("add `--login{options}` to the command"),
+        match self {
+            Self::Command(words) => format!("run `seatrial login{options} {words}`"),
+            Self::Flag => format!("add `--login{options}` to the command"),
+            Self::Header => format!("put `--login{options}` in place of the Authorization header"),
         }
     }
 }

@@ -118,9 +118,11 @@ impl Selection {
         let (definition, limits) = definition.clone().overlay(&self.options);
         let mut target = definition.resolve(name, limits, environment, mask)?;
         let words = [self.option_words(), naming].concat();
-        if !target.url.as_ref().is_some_and(|url| url.uses(&Part::Port)) {
+        if target.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            target.auth.login = LoginHint::Header;
+        } else if !target.url.as_ref().is_some_and(|url| url.uses(&Part::Port)) {
             let naming = words.iter().map(String::as_str).filter(|word| *word != "--login");
-            target.auth.login = LoginHint(Some(shell_line(naming, mask).into()));
+            target.auth.login = LoginHint::Command(shell_line(naming, mask).into());
         }
         Ok(Selected { target, words })
     }

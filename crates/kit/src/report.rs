@@ -67,7 +67,7 @@ impl Report {
         assert!(self.passed(), "{self}");
         let cases = self.0.iter().flat_map(|report| &report.cases);
         for (name, reason) in cases
-            .filter(|case| case.status == Status::Skipped)
+            .filter(|case| case.status == Status::Skipped && case.file.is_some())
             .filter_map(|case| Some((&case.name, case.reason.as_ref()?)))
         {
             // Not `eprintln!`, which is hidden for a test that passes.

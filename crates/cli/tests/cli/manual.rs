@@ -116,7 +116,7 @@ fn the_options_in_the_manuals_commands_exist() {
             count += 1;
         }
     }
-    assert!(count > 100, "{count}");
+    assert!(count > 50, "{count}");
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn features() -> Vec<Pair> {
         let log = json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "error", "data": data}});
         json!({"capabilities": logging(), "on": {"tools/list": [{"send": log}]}})
     };
-    let missing = |action| when("resources/read", "seatrial-made-up", action);
+    let missing = |action| when("resources/read", "seatrial-missing", action);
     let swapped = [set("/result/tools/0/name", json!("mirror")), set("/result/tools/1/name", json!("echo"))];
     let (tasks, extension) = (
         || json!({"tasks": {"requests": {}}}),
@@ -365,7 +365,7 @@ fn probes_of_calls() {
 fn the_probes_after_a_fatal_one_still_run() {
     let sandbox = Sandbox::new();
     let script = merged(
-        when("resources/read", "seatrial-made-up", json!({"exit": 1})),
+        when("resources/read", "seatrial-missing", json!({"exit": 1})),
         &when("prompts/get", MADE_UP, fail(-32603)),
     );
     sandbox.check("", &sandbox.stdio(script)).finds(&["process/crash", "prompts/unknown-name"]).exits(1);

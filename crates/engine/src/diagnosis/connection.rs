@@ -95,6 +95,9 @@ pub(crate) fn way_in(Refusal { head, login, .. }: &Refusal) -> Option<String> {
             )
         }
         None if head.status == Some(403) => "Use credentials that are allowed to do this.".into(),
+        None if is_oauth && *login == seatrial_client::LoginHint::Header => {
+            format!("The token in your Authorization header was refused. Renew it, or {}.", login.step(""))
+        }
         None if is_oauth => format!(
             "To log in, {}. In CI, give --client-id with SEATRIAL_CLIENT_SECRET, or a token with -H 'Authorization: Bearer …'.",
             login.step("")

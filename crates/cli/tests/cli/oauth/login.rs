@@ -147,3 +147,11 @@ fn a_registration_that_is_refused_for_its_scope_says_so() {
     });
     at_the_keyboard(&Sandbox::new(), "login", &provider.target()).exits(3).says("with --scope");
 }
+
+#[test]
+fn a_refused_header_is_not_answered_with_a_login_that_cannot_work() {
+    let provider = Provider::start(json!({}));
+    let target = [vec!["-H".into(), "Authorization: Bearer long-expired".into()], provider.target()].concat();
+    let refused = Sandbox::new().run("list", &target).exits(3).says("Authorization header was refused");
+    assert!(!refused.err.contains("seatrial login"), "{refused:?}");
+}

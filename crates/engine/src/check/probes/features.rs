@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{MADE_UP, ask::Exchange, prober::Prober};
 
-const MISSING_URI: &str = "seatrial-made-up://no/such/resource";
+const MISSING_URI: &str = "seatrial-missing://no/such/resource";
 const EARLY_NOT_FOUND: i64 = -32002;
 const MOST_SUGGESTIONS: usize = 100;
 
