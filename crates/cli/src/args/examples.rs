@@ -50,8 +50,8 @@ Examples:
 
 pub const SEND: &str = "\
 Examples:
-  seatrial send tools/list '{\"cursor\": \"abc\"}' -- python server.py
-  seatrial send ping -s orders";
+  seatrial send resources/read '{\"uri\": \"orders://recent\"}' -- python server.py
+  seatrial send ping --protocol 2025-11-25 -s orders";
 
 pub const INIT: &str = "\
 Examples:

@@ -68,10 +68,16 @@ impl Sandbox {
         vec![seatrial_fixtures::http::spawn(self.journalled(script))]
     }
 
-    /// `line` is split at spaces; `more` are words as they are. Output goes to files, so a leaked child cannot block us.
+    /// `line` is split at spaces; `more` are words as they are.
     pub fn command(&self, line: &str, more: &[String]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_seatrial"));
-        command.args(line.split_whitespace()).args(more).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.args(line.split_whitespace()).args(more);
+        self.inside(command)
+    }
+
+    /// Output goes to files, so a leaked child cannot block us.
+    pub fn inside(&self, mut command: Command) -> Command {
+        command.current_dir(self.folder.path()).stdin(Stdio::null());
         for name in [
             "CLICOLOR_FORCE",
             "NO_COLOR",

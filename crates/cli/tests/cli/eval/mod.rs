@@ -1,6 +1,6 @@
 mod files;
 mod limits;
-mod model;
+pub mod model;
 mod providers;
 mod real;
 mod replay;
@@ -13,7 +13,7 @@ use crate::support::{Output, Sandbox};
 
 pub const TESTED_RULES: [&str; 1] = ["eval/schema-refused"];
 const PROVIDERS: [&str; 2] = ["anthropic", "openai"];
-const KEY: &str = "sk-test-0123456789";
+pub const KEY: &str = "sk-test-0123456789";
 
 /// With the keys set, and a `qa.xml` whose one answer is `tea`.
 fn sandbox() -> Sandbox {
@@ -34,7 +34,7 @@ fn report(sandbox: &Sandbox, model: &Model, options: &str, script: Value) -> Out
     eval(sandbox, model, &format!("{options} --format json"), script)
 }
 
-fn respond(response: &str) -> Say {
+pub fn respond(response: &str) -> Say {
     Say::Text(format!(
         "<summary>I asked.</summary><feedback>Fine.</feedback><response> {response}\n</response>"
     ))

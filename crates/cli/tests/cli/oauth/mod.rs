@@ -22,7 +22,7 @@ fn with_secret() -> Sandbox {
 }
 
 /// Follows redirects, and returns the last address with its status.
-fn browse(address: &str) -> (String, u16) {
+pub fn browse(address: &str) -> (String, u16) {
     let (host, path) = address.trim_start_matches("http://").split_once('/').unwrap();
     let mut socket = TcpStream::connect(host).unwrap();
     write!(socket, "GET /{path} HTTP/1.0\r\nHost: {host}\r\n\r\n").unwrap();
@@ -30,10 +30,10 @@ fn browse(address: &str) -> (String, u16) {
     response.header("location").map_or((address.into(), response.status), |next| browse(&next))
 }
 
-fn addresses(sandbox: &Sandbox) -> Vec<String> {
+pub fn addresses(sandbox: &Sandbox) -> Vec<String> {
     let said = sandbox.read(".err");
     let whole_lines = said.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
-    whole_lines.filter_map(|line| Some(line.split_once("to log in, go to ")?.1.to_owned())).collect()
+    whole_lines.filter_map(|line| Some(line.split_once(", go to ")?.1.to_owned())).collect()
 }
 
 /// Runs a command, and goes to each address that it prints for logging in.

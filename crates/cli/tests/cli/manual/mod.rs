@@ -1,3 +1,6 @@
+mod commands;
+mod stage;
+
 use std::{
     collections::HashSet,
     fs,
@@ -66,57 +69,6 @@ fn pages() -> Vec<(PathBuf, String)> {
     let pages =
         docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root.join("README.md")]);
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
-}
-
-/// Without running it: `--help` is acted on only after the options before it have been read.
-fn assert_understood(sandbox: &Sandbox, line: &str) {
-    let words = shlex::split(line).unwrap_or_else(|| panic!("{line}"));
-    let own = words[1..].iter().take_while(|word| !["--", "&&", "|", ">", "&"].contains(&word.as_str()));
-    let output =
-        sandbox.run("", &Vec::from_iter(own.cloned().chain(["--color=never".into(), "--help".into()])));
-    assert_eq!(output.code, 0, "{line}\n{}", output.err);
-}
-
-#[test]
-fn every_command_has_examples_whose_options_exist() {
-    let sandbox = Sandbox::new();
-    let help = sandbox.run("--help", &[]).out;
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands =
-        listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name));
-    for command in commands {
-        let help = sandbox.run(&format!("{command} --help"), &[]).out;
-        assert!(help.contains(&format!("\n  seatrial {command}")), "{command} has no example");
-        for example in help
-            .lines()
-            .filter_map(|line| line.strip_prefix("  "))
-            .filter(|line| line.starts_with("seatrial "))
-        {
-            assert_understood(&sandbox, example.split("  ").next().unwrap());
-        }
-    }
-}
-
-#[test]
-fn the_options_in_the_manuals_commands_exist() {
-    let (sandbox, mut count) = (Sandbox::new(), 0);
-    for (_, text) in pages() {
-        let text = text.replace("\\\n", " ");
-        let blocks = text.split("```").skip(1).step_by(2);
-        let scripts = blocks.clone().filter(|block| block.starts_with("sh\n")).flat_map(str::lines);
-        let typed = blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("$ "));
-        let cells = text.lines().filter_map(|line| line.strip_suffix("` |")?.rsplit('`').next());
-        for line in scripts
-            .chain(typed)
-            .chain(cells)
-            .filter(|line| line.starts_with("seatrial ") && !line.contains('…'))
-        {
-            assert_understood(&sandbox, line);
-            count += 1;
-        }
-    }
-    assert!(count > 50, "{count}");
 }
 
 #[test]
