@@ -1,6 +1,9 @@
 //! JSON as hosts read it: with comments and trailing commas, and nothing else that is loose.
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast::Value, common::Ranged, parse_to_ast};
+use jsonc_parser::{
+    CollectOptions, ParseOptions, Scanner, ScannerOptions, ast::Value, common::Ranged, parse_to_ast,
+    tokens::Token,
+};
 
 use super::{Entry, Kind, Mistake, Node, Quoting, Source};
 
@@ -18,6 +21,11 @@ const AS_HOSTS_DO: ParseOptions = ParseOptions {
 };
 
 pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
+    let mut scanner = Scanner::new(&source.text, &ScannerOptions::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok().flatten());
+    let begins_value =
+        |token: &Token<'_>| matches!(token, Token::Comma | Token::OpenBrace | Token::OpenBracket);
+    source.allow_values(tokens.filter(begins_value).count())?;
     let parsed = parse_to_ast(&source.text, &CollectOptions::default(), &AS_HOSTS_DO)
         .map_err(|error| source.syntax_mistake(error.line_display(), "JSON", &error.kind().to_string()))?;
     Ok(parsed.value.map_or(Node { line: 1, kind: Kind::Null }, |value| convert(source, value)))

@@ -10,6 +10,7 @@ mod yaml;
 use std::fmt;
 
 pub use seatrial_shape::node::{Entry, Kind, Node, Quoting};
+use seatrial_wire::json::MAX_VALUES;
 use seatrial_wire::text::escape_line;
 
 pub(crate) use self::source::unreadable;
@@ -77,6 +78,14 @@ impl Source {
             Syntax::Yaml => yaml::parse(self),
             Syntax::Json => jsonc::parse(self),
             Syntax::Toml => toml::parse(self),
+        }
+    }
+
+    /// A value takes many times the room of its text, so a file's size alone does not bound memory.
+    fn allow_values(&self, count: usize) -> Result<(), Mistake> {
+        match count {
+            ..=MAX_VALUES => Ok(()),
+            _ => Err(Mistake::at(self.path.display().to_string(), "the file has more than 2 million values")),
         }
     }
 }

@@ -8,6 +8,8 @@ use toml::{
 use super::{Entry, Kind, Mistake, Node, Quoting, Source};
 
 pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
+    // Those in strings count too: the parser offers no cheaper look, and a host's config is nowhere near.
+    source.allow_values(source.text.matches([',', '=', '[']).count())?;
     let table = DeTable::parse(&source.text).map_err(|error| {
         source.syntax_mistake(
             source.line_of(error.span().map_or(0, |span| span.start)),

@@ -12,9 +12,13 @@ const MAX_COPIED: usize = 4_000_000;
 
 pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
     let mut builder = Builder { source, open: Vec::new(), anchors: HashMap::new(), copied: 0, root: None };
+    let mut values = 0;
     for event in Parser::new_from_str(&source.text) {
         let (event, span) =
             event.map_err(|error| source.syntax_mistake(error.marker().line(), "YAML", &error.info()))?;
+        let is_key = builder.open.last().is_some_and(|open| open.is_map && open.items.len() % 2 == 0);
+        values += usize::from(!is_key && !matches!(event, Event::SequenceEnd { .. }));
+        source.allow_values(values)?;
         builder.accept(event, span.start.line())?;
     }
     Ok(builder.root.unwrap_or(Node { line: 1, kind: Kind::Null }))

@@ -40,6 +40,15 @@ fn aliases_cannot_explode() {
 }
 
 #[test]
+fn a_file_that_is_all_values_cannot_fill_memory() {
+    let values = "0,".repeat(2_000_001);
+    for (name, start, end) in [("s.yaml", "a: ", ""), ("s.json", "{\"a\": ", "}"), ("s.toml", "a = ", "")] {
+        let refusal = load(name, format!("{start}[{values}0]{end}")).unwrap_err();
+        assert!(refusal.contains("more than 2 million values"), "{refusal}");
+    }
+}
+
+#[test]
 fn nesting_cannot_overflow_the_stack() {
     for (name, start) in [("s.yaml", "a: "), ("s.json", "{\"a\": "), ("s.toml", "a = ")] {
         assert!(load(name, format!("{start}{}", "[".repeat(100_000))).unwrap_err().starts_with(name));
