@@ -38,7 +38,7 @@ pub struct Eval {
     #[arg(long = "skip-tool", value_name = "GLOB")]
     pub skipped: Vec<String>,
     /// Only the tasks whose names contain this, or match this glob (repeatable)
-    #[arg(long = "filter", value_name = "TEXT")]
+    #[arg(short = 'k', long = "filter", value_name = "TEXT")]
     pub filters: Vec<String>,
     /// Only the tasks with this tag (repeatable)
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]

@@ -33,7 +33,7 @@ pub struct Load {
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',', requires = "suite")]
     pub tags: Vec<String>,
     /// Only its tests whose names contain this, or match this glob (repeatable)
-    #[arg(long = "filter", value_name = "TEXT", requires = "suite")]
+    #[arg(short = 'k', long = "filter", value_name = "TEXT", requires = "suite")]
     pub filters: Vec<String>,
     /// Run it on this server of the config, in place of the one that it names
     #[arg(long, value_name = "NAME", requires = "suite")]

@@ -256,3 +256,29 @@ pub struct Explain {
     #[arg(long, default_value = "text")]
     pub format: Format,
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{HashMap, hash_map::Entry};
+
+    use clap::CommandFactory;
+
+    #[test]
+    fn an_option_has_the_same_letter_in_every_command() {
+        // These are spelled as in the scripts of other tools that they stand in for.
+        let borrowed = [("eval", "args"), ("with", "server")];
+        let (cli, mut letters) = (super::Cli::command(), HashMap::new());
+        for command in cli.get_subcommands() {
+            for option in command.get_arguments() {
+                let Some(name) = option.get_long() else { continue };
+                match letters.entry(name) {
+                    _ if borrowed.contains(&(command.get_name(), name)) => {}
+                    Entry::Vacant(first) => _ = first.insert(option.get_short()),
+                    Entry::Occupied(first) => {
+                        assert_eq!(*first.get(), option.get_short(), "{} --{name}", command.get_name());
+                    }
+                }
+            }
+        }
+    }
+}
