@@ -38,16 +38,16 @@ pub struct Suite {
     pub(super) variables: Vec<(String, usize)>,
 }
 
-impl ServerChoice {
-    pub fn name(&self) -> Option<&str> {
-        if let Self::Named { name, .. } = self { Some(name) } else { None }
-    }
-}
-
 #[derive(Debug)]
 pub(super) enum ServerChoice {
     Named { name: String, line: usize },
     Written { name: Option<String>, definition: Box<Definition> },
+}
+
+impl ServerChoice {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Named { name, .. } = self { Some(name) } else { None }
+    }
 }
 
 /// What the whole file refers to.
