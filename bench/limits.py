@@ -12,6 +12,7 @@ from pathlib import Path
 from measure import heading, row
 
 CAP = 1 << 30
+PATIENCE_SECONDS = 120
 SERVER = ["--", os.path.realpath(sys.executable), str(Path(__file__).resolve().with_name("hostile.py"))]
 CALL, LIST = ["call", "t", *SERVER], ["list", "tools", *SERVER]
 ASKING = {"resultType": "input_required", "requestState": "again"}
@@ -36,8 +37,9 @@ TRIALS: list[tuple[str, list[str], int, str]] = [
     ("A suite of 4 GiB", ["test", "huge.trial.yaml"], 2, "32 MiB"),
     ("A suite of 31 MiB, all values", ["test", "dense.trial.yaml"], 2, "2 million values"),
     ("A config of 31 MiB, all values", ["list", "--config", "dense.json"], 2, "2 million values"),
-    ("Aliases that double 60 times", ["test", "aliases.trial.yaml"], 2, "alias"),
-    ("Entities that double 60 times", ["eval", "entities.xml", *SERVER, "none"], 2, "entit"),
+    ("Under 1 MiB of TOML, all tables", ["list", "--config", "dense.toml"], 2, "server"),
+    ("Aliases that double 60 times", ["test", "aliases.trial.yaml"], 2, "expand too far"),
+    ("Entities that double 60 times", ["eval", "entities.xml", *SERVER, "none"], 2, "expand to more"),
 ]
 
 
@@ -47,6 +49,7 @@ def write_files() -> None:
     for name in "dense.trial.yaml", "dense.json":
         with open(name, "w") as dense:
             dense.writelines(['{"a": [', *["0," * (1 << 19)] * 31, "0]}"])
+    Path("dense.toml").write_text("".join(f"k{n}{'.a' * 60}=0\n" for n in range(8000)))
     aliases = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
     Path("aliases.trial.yaml").write_text(f"a0: &a0 tea\n{aliases}")
     entities = "".join(f'<!ENTITY a{n + 1} "&a{n};&a{n};">' for n in range(60))
@@ -73,6 +76,8 @@ def has_held(title: str, words: list[str], code: int, says: str) -> bool:
         )
         while run.poll() is None:
             peak = max(peak, peak_mib(run.pid))
+            if time.perf_counter() - started > PATIENCE_SECONDS:
+                run.kill()
             time.sleep(0.001)
         took = (time.perf_counter() - started) * 1000
         output.seek(0)

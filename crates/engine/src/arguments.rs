@@ -132,6 +132,5 @@ pub fn json_from(given: &str) -> Result<Value, Mistake> {
                 .map_err(|error| Mistake::new(format!("`{}` is not JSON: {error}", clip(given, 60))));
         }
     };
-    serde_json::from_str(&source.text)
-        .map_err(|error| source.syntax_mistake(error.line().max(1), "JSON", &error.to_string()))
+    source.json()
 }

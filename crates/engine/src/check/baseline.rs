@@ -8,7 +8,7 @@ use std::{
 
 use seatrial_report::{ReportedFinding, ServerSummary};
 use seatrial_rules::{Severity, catalogue, name_some};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::files::{self, Mistake, Source};
 
@@ -46,8 +46,7 @@ impl Baseline {
             return if is_updating { Ok(baseline) } else { Err(absent) };
         }
         let source = Source::read(path)?;
-        let mut file: Value = serde_json::from_str(&source.text)
-            .map_err(|error| source.syntax_mistake(error.line().max(1), "JSON", &error.to_string()))?;
+        let mut file = source.json()?;
         let known = match file["format"].as_u64() {
             Some(format) if format > FORMAT => {
                 return Err(source

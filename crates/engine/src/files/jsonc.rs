@@ -20,12 +20,16 @@ const AS_HOSTS_DO: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
+pub(super) fn limit_values(source: &Source) -> Result<(), Mistake> {
     let mut scanner = Scanner::new(&source.text, &ScannerOptions::default());
     let tokens = std::iter::from_fn(|| scanner.scan().ok().flatten());
     let begins_value =
         |token: &Token<'_>| matches!(token, Token::Comma | Token::OpenBrace | Token::OpenBracket);
-    source.allow_values(tokens.filter(begins_value).count())?;
+    source.allow_values(tokens.filter(begins_value).count())
+}
+
+pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
+    limit_values(source)?;
     let parsed = parse_to_ast(&source.text, &CollectOptions::default(), &AS_HOSTS_DO)
         .map_err(|error| source.syntax_mistake(error.line_display(), "JSON", &error.kind().to_string()))?;
     Ok(parsed.value.map_or(Node { line: 1, kind: Kind::Null }, |value| convert(source, value)))

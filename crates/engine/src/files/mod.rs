@@ -19,6 +19,9 @@ pub use self::{
     source::{Source, read_bytes},
 };
 
+/// Less than the tersest suite takes, so that any real file within the limit on size opens.
+const LEAST_BYTES_FOR_A_VALUE: usize = 6;
+
 /// Something wrong in the command line or in one of the user's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
@@ -81,11 +84,19 @@ impl Source {
         }
     }
 
+    /// For a file that is plain JSON, whose lines are not needed afterwards.
+    pub(crate) fn json(&self) -> Result<serde_json::Value, Mistake> {
+        jsonc::limit_values(self)?;
+        serde_json::from_str(&self.text)
+            .map_err(|error| self.syntax_mistake(error.line().max(1), "JSON", &error.to_string()))
+    }
+
     /// A value takes many times the room of its text, so a file's size alone does not bound memory.
     fn allow_values(&self, count: usize) -> Result<(), Mistake> {
-        match count {
-            ..=MAX_VALUES => Ok(()),
-            _ => Err(Mistake::at(self.path.display().to_string(), "the file has more than 2 million values")),
+        if count <= MAX_VALUES.max(self.text.len() / LEAST_BYTES_FOR_A_VALUE) {
+            return Ok(());
         }
+        let message = "the file has more than 2 million values, and little else";
+        Err(Mistake::at(self.path.display().to_string(), message))
     }
 }

@@ -7,9 +7,16 @@ use toml::{
 
 use super::{Entry, Kind, Mistake, Node, Quoting, Source};
 
+/// The parser takes up to 500 times the room of the text, and a host's config is nowhere near.
+const MAX_BYTES: usize = 1 << 20;
+
 pub(super) fn parse(source: &Source) -> Result<Node, Mistake> {
-    // Those in strings count too: the parser offers no cheaper look, and a host's config is nowhere near.
-    source.allow_values(source.text.matches([',', '=', '[']).count())?;
+    if source.text.len() > MAX_BYTES {
+        return Err(Mistake::at(
+            source.path.display().to_string(),
+            "a TOML file cannot be larger than 1 MiB",
+        ));
+    }
     let table = DeTable::parse(&source.text).map_err(|error| {
         source.syntax_mistake(
             source.line_of(error.span().map_or(0, |span| span.start)),

@@ -47,14 +47,14 @@ impl SnapshotFile {
             return Ok(Self { path, ..Self::default() });
         }
         let source = Source::read(&path)?;
-        let mut file: Value = serde_json::from_str(&source.text).map_err(|error| {
+        let mut file = source.json().map_err(|mistake| {
             let conflict = source.text.lines().position(|line| line.starts_with("<<<<<<<"));
             match conflict {
                 Some(at) => source.mistake(
                     at + 1,
                     "this file has a merge conflict; resolve it, or delete it and use --update",
                 ),
-                None => source.syntax_mistake(error.line().max(1), "JSON", &error.to_string()),
+                None => mistake,
             }
         })?;
         let stored = match file["format"].as_u64() {

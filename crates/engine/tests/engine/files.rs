@@ -42,10 +42,17 @@ fn aliases_cannot_explode() {
 #[test]
 fn a_file_that_is_all_values_cannot_fill_memory() {
     let values = "0,".repeat(2_000_001);
-    for (name, start, end) in [("s.yaml", "a: ", ""), ("s.json", "{\"a\": ", "}"), ("s.toml", "a = ", "")] {
+    for (name, start, end) in [("s.yaml", "a: ", ""), ("s.json", "{\"a\": ", "}")] {
         let refusal = load(name, format!("{start}[{values}0]{end}")).unwrap_err();
         assert!(refusal.contains("more than 2 million values"), "{refusal}");
     }
+    let tables: String = (0..10_000).map(|key| format!("k{key}{} = 0\n", ".a".repeat(60))).collect();
+    assert!(load("s.toml", tables).unwrap_err().contains("larger than 1 MiB"));
+    let arguments = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&arguments, format!("[{values}0]")).unwrap();
+    let refusal =
+        seatrial_engine::arguments::json_from(&format!("@{}", arguments.path().display())).unwrap_err();
+    assert!(refusal.message.contains("more than 2 million values"), "{refusal}");
 }
 
 #[test]
