@@ -16,7 +16,8 @@ Examples:
   seatrial load --suite shop.trial.yaml --ramp --require 'p99<200ms' --require 'errors<1%'
 
 Exit codes: 0 passed, 1 a request failed or a threshold broke, 2 the command line or a file is wrong,
-3 no verdict: the server did not start, credentials were refused, nothing succeeded, or seatrial itself fell behind.";
+3 no verdict: the server did not start, credentials were refused, seatrial itself fell behind, or the thresholds held with
+no request succeeding.";
 
 #[derive(Debug, Args)]
 pub struct Load {

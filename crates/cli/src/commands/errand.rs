@@ -164,8 +164,9 @@ fn tell(
     for finding in &findings {
         console.say(if has_result { render_finding_briefly(finding) } else { render_finding(finding) });
     }
-    if has_result && !findings.is_empty() {
-        console.say(format!("{}\n", paint(DIM, "`seatrial check` gives the details.")));
+    if let Some(first) = findings.first().filter(|_| has_result) {
+        let hint = format!("`seatrial explain {}` says how to fix it.", first.rule);
+        console.say(format!("{}\n", paint(DIM, &hint)));
     }
     let is_explained = findings.iter().any(|finding| finding.severity == Severity::Error);
     if let Some(error) =

@@ -137,7 +137,10 @@ fn stray_output_is_reported_and_the_call_goes_on() {
         sandbox.run("call echo message=hi", &target).says("error[stdio/stdout-only-messages]").exits(0).out,
         "hi\n"
     );
-    sandbox.run("call echo message=hi --fail-on error", &target).exits(1);
+    sandbox
+        .run("call echo message=hi --fail-on error", &target)
+        .says("`seatrial explain stdio/stdout-only-messages`")
+        .exits(1);
 }
 
 #[test]

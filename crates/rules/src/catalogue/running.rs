@@ -4,7 +4,7 @@ rules! {
     STARTS = "process/starts", Error, V2024_11_05..=V2026_07_28, "" {
         "The server starts, and answers its first request within the start timeout."
         why: "Nothing else can be checked until it does, so the run ends with no verdict."
-        fix: "Run the command by hand to see what it needs: an argument, a variable or a dependency."
+        fix: "Run the command by hand to see what it needs: an argument, a variable or a dependency. If it works there, it lacks a variable of your shell, or relies on your working folder."
     }
     CRASH = "process/crash", Error, V2024_11_05..=V2026_07_28, "" {
         "The process keeps running until its input ends."
