@@ -29,7 +29,7 @@ const BEFOREHAND: [(&str, &str); 16] = [
     ("diff", "seatrial test --record today.jsonl && seatrial lock --sample today.jsonl"),
     ("old.lock", "cp seatrial.lock old.lock && cp seatrial.lock new.lock"),
     ("seatrial.sarif", "seatrial check --baseline seatrial.baseline.json --update-baseline"),
-    ("--replay", "seatrial eval questions.xml --record-model model.jsonl"),
+    ("--replay", "seatrial eval questions.xml --record-model model.jsonl -s orders"),
     ("history", "seatrial monitor --once"),
     ("1.json 2.json -", "for n in 1 2; do seatrial test --shard $n/2 --report json=$n.json; done"),
     ("2.json 3.json", "for n in 1 2 3; do seatrial test --shard $n/3 --report json=$n.json; done"),
@@ -88,11 +88,11 @@ impl Stage {
             .ok_or(format!("\n$ {line}\n{}{}exit {}\n", output.out, output.err, output.code))
     }
 
-    /// With addresses that are ours to use.
+    /// With addresses that are ours to use, and no threshold that a busy machine would break.
     fn localized(&self, sandbox: &Sandbox, line: &str, url: &str) -> String {
         let mut line = line.replace("https://example.com/mcp", url).replace("http://127.0.0.1:8000/mcp", url);
         line = line.replace("http://127.0.0.1:8080/v1", &self.models[1].url);
-        line = line.replace("seatrial load ", "seatrial load -v ");
+        line = line.replace("seatrial load ", "seatrial load -v ").replace("ms'", "s'");
         for port in [8080, 9000, 9464] {
             line = line.replace(&format!("--listen {port}"), "--listen 0");
         }
@@ -157,7 +157,7 @@ fn take_tokens(sandbox: &Sandbox) -> Value {
     tokens
 }
 
-/// The config has `orders`, and whichever other servers the line names.
+/// The config has `orders`, and whichever other servers the line names. Where it chooses `orders`, there is another.
 fn furnish(sandbox: &Sandbox, line: &str, url: &str) {
     let others = [
         (
@@ -168,7 +168,8 @@ fn furnish(sandbox: &Sandbox, line: &str, url: &str) {
         ("prod", json!({"url": url})),
     ];
     let orders = ("orders", json!({"command": "python server.py"}));
-    let servers: Value = others.into_iter().filter(|(name, _)| line.contains(name)).chain([orders]).collect();
+    let is_present = |name: &str| line.contains(name) || name == "prod" && line.contains("-s orders");
+    let servers: Value = others.into_iter().filter(|(name, _)| is_present(name)).chain([orders]).collect();
     let names = json!(Vec::from_iter(servers.as_object().unwrap().keys()));
     sandbox.write("seatrial.yaml", json!({"servers": servers}).to_string());
     sandbox.write(".cursor/mcp.json", json!({"mcpServers": servers}).to_string());
