@@ -34,6 +34,8 @@ pub async fn run(mut args: Inspect, console: &Console) -> Ran {
         )
         .into());
     }
+    // Here it is about the page, and no setting of the servers.
+    let wants_browser = !std::mem::take(&mut args.common.credentials.no_browser);
     let (config, selection, mut mask) =
         (find_config(args.common.config.as_deref())?, args.common.selection()?, Mask::default());
     let servers =
@@ -54,8 +56,7 @@ pub async fn run(mut args: Inspect, console: &Console) -> Ran {
     inspector.remarks.iter().for_each(|remark| console.warn(&remark.to_string()));
     if !std::io::stdout().is_terminal() {
         console.print_at_once(format!("{}\n", inspector.url()));
-    } else if let Some(url) = inspector.url().parse().ok().filter(|_| !context.common.credentials.no_browser)
-    {
+    } else if let Some(url) = inspector.url().parse().ok().filter(|_| wants_browser) {
         // Where there is no browser, the address is enough.
         let _ = open_browser(&url, &Environment::current());
     }

@@ -195,6 +195,20 @@ fn a_suite_for_another_server_is_neither_added_to_nor_passed_over_in_silence() {
 }
 
 #[test]
+fn no_browser_is_about_the_page_alone() {
+    let server = Sandbox::new();
+    let command = &server.stdio(json!({}))[1..];
+    let definition = json!({"command": command[0], "args": command[1..]});
+    server.write("seatrial.yaml", json!({"servers": {"a": definition, "b": definition}}).to_string());
+    let options = format!("--no-browser -s a --config {}", server.path("seatrial.yaml").display());
+    let page = Page::connected(&options, &[]);
+    assert_eq!(page.news()["state"]["servers"].as_array().unwrap().len(), 2);
+    let copied = page.ask("command", json!({"verb": "call", "name": "mirror", "arguments": "{}"}));
+    let copied = copied["value"].as_str().unwrap();
+    assert!(copied.starts_with("seatrial call mirror") && !copied.contains("--no-browser"), "{copied}");
+}
+
+#[test]
 fn a_question_goes_with_its_call_and_a_finding_with_its_definition() {
     let server = Sandbox::new();
     let ask =
