@@ -10,7 +10,7 @@ use seatrial_engine::{
 };
 use seatrial_serve::listen_address;
 
-use super::Common;
+use super::{Adjusted, Common, hide};
 
 pub(super) const LOGIN_HELP: &str = "\
 Examples:
@@ -96,7 +96,21 @@ impl Credentials {
 }
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_login)]
 pub struct Login {
+    #[command(flatten)]
+    pub target: LoginTarget,
+}
+
+#[derive(Debug, Args)]
+#[command(adjusted = for_logout)]
+pub struct Logout {
+    #[command(flatten)]
+    pub target: LoginTarget,
+}
+
+#[derive(Debug, Args)]
+pub struct LoginTarget {
     /// The server's URL, as with --url
     #[arg(value_name = "URL")]
     pub words: Vec<String>,
@@ -154,25 +168,23 @@ pub struct MockAuth {
     pub issuing: Issuing,
 }
 
-/// Shows what matters to these two, and hides what does not.
-pub(super) fn adjust(root: clap::Command) -> clap::Command {
-    const OF_LOGIN: [&str; 5] =
-        ["no_browser", "client_metadata_url", "redirect_uri", "issuer", "private_key"];
-    const OF_LOGOUT: [&str; 8] =
-        ["words", "url", "servers", "all", "config", "headers", "ca_cert", "client_id"];
-    root.mut_subcommand("login", |login| {
-        login.mut_args(|argument| match argument.get_id().as_str() {
-            id if OF_LOGIN.contains(&id) => argument.hide_short_help(false),
-            "login" | "anonymous" | "token_command" | "all" | "jobs" | "seed" | "fail_on" | "format" => {
-                argument.hide(true)
-            }
-            _ => argument,
-        })
+fn for_login(command: clap::Command) -> clap::Command {
+    command.mut_args(|option| match option.get_id().as_str() {
+        "no_browser" | "client_metadata_url" | "redirect_uri" | "issuer" | "private_key" => {
+            option.hide_short_help(false)
+        }
+        "login" | "anonymous" | "token_command" | "all" | "jobs" | "seed" | "fail_on" | "format" => {
+            hide(option)
+        }
+        _ => option,
     })
-    .mut_subcommand("logout", |logout| {
-        logout.mut_args(|argument| {
-            let is_used = OF_LOGOUT.contains(&argument.get_id().as_str());
-            argument.hide(!is_used)
-        })
+}
+
+fn for_logout(command: clap::Command) -> clap::Command {
+    command.mut_args(|option| match option.get_id().as_str() {
+        "words" | "url" | "servers" | "all" | "config" | "headers" | "ca_cert" | "client_id" | "color" => {
+            option
+        }
+        _ => hide(option),
     })
 }

@@ -21,6 +21,8 @@ use seatrial_wire::Transport;
 pub(super) const REPORT_HELP: &str = "Also write a report: json, text, junit, markdown, html, github or sarif (repeatable). `github` alone, or a PATH of -, is stdout";
 
 #[derive(Clone, Debug, Args)]
+// The global --color is there first, and would put its heading above all others in the help.
+#[command(mut_arg("color", |moved_to_the_end| moved_to_the_end))]
 pub struct Common {
     /// The server's URL
     #[arg(short, long, help_heading = "Server")]

@@ -11,7 +11,7 @@ use regex::Regex;
 use seatrial_engine::units;
 use seatrial_jobs::{eval::Provider, faults::Fault};
 
-use super::{Common, standins::FAULT_HELP};
+use super::{Adjusted, Common, hide, standins::FAULT_HELP};
 
 pub(super) const EVAL_HELP: &str = "\
 Examples:
@@ -27,6 +27,7 @@ Exit codes: 0 passed, 1 the accuracy is too low or the server broke a rule,
 3 no verdict: the provider failed, the recording is out of date, or the server did not start.";
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_eval)]
 pub struct Eval {
     /// The tasks, in XML or YAML, and perhaps the server's URL
     #[arg(value_name = "FILE")]
@@ -132,22 +133,20 @@ pub struct Eval {
 }
 
 /// Words the common options for this command. As in mcp-builder's script, `-e` and `-H` take several values.
-pub(super) fn adjust(command: Command) -> Command {
-    command.mut_subcommand("eval", |eval| {
-        eval.mut_arg("env", |env| env.num_args(1..))
-            .mut_arg("headers", |headers| headers.num_args(1..))
-            .mut_arg("all", |all| all.hide(true))
-            .mut_arg("timeout", |timeout| {
-                timeout
-                    .help("For one tool call, after which the model is told that it timed out [default: 30s]")
-            })
-            .mut_arg("jobs", |jobs| {
-                jobs.help("Tasks that run at once [default: 4, or the number of cores if that is more]")
-            })
-            .mut_arg("seed", |seed| {
-                seed.help("With the same seed, the same calls get the same faults [default: a new one]")
-            })
-    })
+fn for_eval(command: Command) -> Command {
+    command
+        .mut_arg("env", |env| env.num_args(1..))
+        .mut_arg("headers", |headers| headers.num_args(1..))
+        .mut_arg("all", hide)
+        .mut_arg("timeout", |timeout| {
+            timeout.help("For one tool call, after which the model is told that it timed out [default: 30s]")
+        })
+        .mut_arg("jobs", |jobs| {
+            jobs.help("Tasks that run at once [default: 4, or the number of cores if that is more]")
+        })
+        .mut_arg("seed", |seed| {
+            seed.help("With the same seed, the same calls get the same faults [default: a new one]")
+        })
 }
 
 impl Eval {

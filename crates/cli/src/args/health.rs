@@ -6,7 +6,7 @@ use clap::Args;
 use seatrial_engine::{suite::Shard, units};
 use seatrial_serve::listen_address;
 
-use super::{Common, Format};
+use super::{Adjusted, Common, Format, hide};
 
 pub(super) const HEALTH_HELP: &str = "\
 Examples:
@@ -52,6 +52,7 @@ pub struct Probing {
 }
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_health)]
 pub struct Health {
     /// Exit with 1 on any failure, since Docker's HEALTHCHECK knows only 0 and 1
     #[arg(long)]
@@ -64,6 +65,7 @@ pub struct Health {
 }
 
 #[derive(Clone, Debug, Args)]
+#[command(adjusted = for_monitor)]
 pub struct Monitor {
     /// How often each server is probed [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
@@ -122,20 +124,16 @@ pub struct History {
 }
 
 /// Says what the common options mean here, and hides those that mean nothing.
-pub(super) fn adjust(root: clap::Command) -> clap::Command {
-    let hide = |argument: clap::Arg| argument.hide(true);
-    root.mut_subcommand("health", |health| {
-        let help =
-            "For the whole run [default: 10s, and for a server that is started, from its first answer]";
-        health.mut_arg("deadline", |deadline| deadline.help(help)).mut_arg("seed", hide)
-    })
-    .mut_subcommand("monitor", |monitor| {
-        let monitor =
-            monitor.mut_arg("deadline", |deadline| deadline.help("Stop the monitor after this long"));
-        monitor
-            .mut_arg("format", |format| format.help("What --once prints"))
-            .mut_arg("record", hide)
-            .mut_arg("seed", hide)
-            .mut_arg("login", hide)
-    })
+fn for_health(command: clap::Command) -> clap::Command {
+    let help = "For the whole run [default: 10s, and for a server that is started, from its first answer]";
+    command.mut_arg("deadline", |deadline| deadline.help(help)).mut_arg("seed", hide)
+}
+
+fn for_monitor(command: clap::Command) -> clap::Command {
+    command
+        .mut_arg("deadline", |deadline| deadline.help("Stop the monitor after this long"))
+        .mut_arg("format", |format| format.help("What --once prints"))
+        .mut_arg("record", hide)
+        .mut_arg("seed", hide)
+        .mut_arg("login", hide)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Command};
 
-use super::Common;
+use super::{Adjusted, Common, hide};
 
 pub(super) const INSPECT_HELP: &str = "\
 Examples:
@@ -15,6 +15,7 @@ Examples:
 It prints the page's address, which has this run's token in it, and runs until it is stopped.";
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_inspect)]
 pub struct Inspect {
     /// The server's URL, as with --url
     #[arg(value_name = "URL")]
@@ -29,14 +30,11 @@ pub struct Inspect {
     pub common: Common,
 }
 
-pub(super) fn adjust(command: Command) -> Command {
-    command.mut_subcommand("inspect", |inspect| {
-        let unused = ["format", "reports", "fail_on", "seed", "all", "login"];
-        unused
-            .into_iter()
-            .fold(inspect, |inspect, id| inspect.mut_arg(id, |option| option.hide(true)))
-            .mut_arg("no_browser", |option| option.help("Only print the page's address"))
-    })
+fn for_inspect(command: Command) -> Command {
+    ["format", "reports", "fail_on", "seed", "all", "login"]
+        .into_iter()
+        .fold(command, |command, unused| command.mut_arg(unused, hide))
+        .mut_arg("no_browser", |option| option.help("Only print the page's address"))
 }
 
 fn loopback_port(text: &str) -> Result<u16, String> {

@@ -16,13 +16,13 @@ mod suites;
 use std::path::PathBuf;
 
 use clap::{
-    Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
+    Arg, Args, ColorChoice, Parser, Subcommand, ValueEnum,
     error::{ContextKind, ContextValue, ErrorKind},
 };
 use seatrial_wire::ListKind;
 
 pub use self::{
-    auth::{Issuing, Login, MockAuth},
+    auth::{Issuing, Login, LoginTarget, Logout, MockAuth},
     check::Check,
     common::{Common, Format, ReportKind, ReportRequest, settings},
     contracts::{Contracts, Diff, Lock},
@@ -49,31 +49,40 @@ pub struct Cli {
 impl Cli {
     /// Exits on a mistake, or after printing help.
     pub fn read() -> Self {
-        let matches =
-            health::adjust(auth::adjust(standins::adjust(eval::adjust(inspect::adjust(Self::command())))))
-                .try_get_matches();
-        matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).unwrap_or_else(
-            |mut error| {
-                // The usual tip is to put `--` first, which here would make the word a server's command.
-                if error.kind() == ErrorKind::UnknownArgument {
-                    let tip =
-                        "a tool's arguments are written key=value, and a server's command comes after `--`";
-                    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-                }
-                // A container whose check is mistyped is to count as unhealthy.
-                if error.use_stderr()
-                    && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--docker")
-                {
-                    let _ = error.print();
-                    std::process::exit(1);
-                }
-                error.exit()
-            },
-        )
+        Self::try_parse().unwrap_or_else(|mut error| {
+            // The usual tip is to put `--` first, which here would make the word a server's command.
+            if error.kind() == ErrorKind::UnknownArgument {
+                let tip = "a tool's arguments are written key=value, and a server's command comes after `--`";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            // A container whose check is mistyped is to count as unhealthy.
+            if error.use_stderr()
+                && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--docker")
+            {
+                let _ = error.print();
+                std::process::exit(1);
+            }
+            error.exit()
+        })
     }
 }
 
+/// Lets `#[command(adjusted = …)]` say what the common options mean in one command, and hide those that mean nothing.
+trait Adjusted: Sized {
+    fn adjusted(self, adjust: fn(Self) -> Self) -> Self {
+        adjust(self)
+    }
+}
+
+impl Adjusted for clap::Command {}
+
+fn hide(option: Arg) -> Arg {
+    option.hide(true)
+}
+
+// Setting up the options of every command would add 2 ms to each start.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Check a server against the specification and the limits of hosts. It calls only the tools you choose
     #[command(after_help = examples::TARGETS)]
@@ -145,17 +154,17 @@ pub enum Command {
     Login(Login),
     /// Revoke and remove the tokens that are kept for a server
     #[command(after_help = auth::LOGOUT_HELP)]
-    Logout(Login),
+    Logout(Logout),
     /// Start servers, run a command once their ports are open, and clean up
     #[command(override_usage = "seatrial with [OPTIONS] -- <COMMAND>...", after_help = examples::WITH)]
     With(With),
     /// Add up the JSON reports of `test --shard`, or of copies of `load`
     #[command(after_help = examples::MERGE)]
     Merge(Merge),
-    /// Print the JSON Schema of suites or of the config, for an editor
+    /// Print the JSON Schema of suites, of the config or of the tasks of eval, for an editor
     #[command(after_help = examples::SCHEMA)]
     Schema {
-        /// Without it, an object with both
+        /// Without it, an object with all three
         of: Option<SchemaOf>,
     },
     /// Explain a rule, or list the rules
@@ -267,7 +276,8 @@ mod tests {
     fn an_option_has_the_same_letter_in_every_command() {
         // These are spelled as in the scripts of other tools that they stand in for.
         let borrowed = [("eval", "args"), ("with", "server")];
-        let (cli, mut letters) = (super::Cli::command(), HashMap::new());
+        let (mut cli, mut letters) = (super::Cli::command(), HashMap::new());
+        cli.build();
         for command in cli.get_subcommands() {
             for option in command.get_arguments() {
                 let Some(name) = option.get_long() else { continue };
@@ -280,5 +290,6 @@ mod tests {
                 }
             }
         }
+        assert_eq!(letters["url"], Some('u'));
     }
 }

@@ -7,7 +7,7 @@ use seatrial_engine::units;
 use seatrial_jobs::faults::Fault;
 use seatrial_serve::{authority::RequiredScope, listen_address, mock::IgnoredArgument};
 
-use super::{Common, Issuing};
+use super::{Adjusted, Common, Issuing, hide};
 
 pub(super) const PROXY_HELP: &str = "\
 Examples:
@@ -33,6 +33,7 @@ oversize, duplicate, disconnect, drop-reply, hide-tool, http-status. Keys: rate,
 some of each kind's own, as in latency,delay=2s,jitter=500ms or http-status,status=429";
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_standins)]
 pub struct StandIn {
     /// Serve Streamable HTTP and HTTP+SSE on this port or address, instead of stdio. 0 is a free port
     #[arg(long, value_name = "ADDR", value_parser = listen_address, help_heading = "Listening")]
@@ -74,11 +75,12 @@ fn for_standins(command: clap::Command) -> clap::Command {
         .mut_arg("format", |format| {
             format.help("How to print the closing report: on stderr, or with --listen on stdout")
         })
-        .mut_arg("jobs", |jobs| jobs.hide(true))
-        .mut_arg("all", |all| all.hide(true))
+        .mut_arg("jobs", hide)
+        .mut_arg("all", hide)
 }
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_proxy)]
 pub struct Proxy {
     /// The server's URL, as with --url
     #[arg(value_name = "URL")]
@@ -88,6 +90,7 @@ pub struct Proxy {
 }
 
 #[derive(Debug, Args)]
+#[command(adjusted = for_mock)]
 pub struct Mock {
     /// Recordings or folders of them, a lockfile, or YAML stubs. The last that has a reply gives it
     #[arg(value_name = "FILE", required = true)]
@@ -118,14 +121,10 @@ pub struct Mock {
     pub issuing: Issuing,
 }
 
-/// Says what the common options mean here, and hides those that mean nothing.
-pub(super) fn adjust(root: clap::Command) -> clap::Command {
-    let hide = |argument: clap::Arg| argument.hide(true);
-    root.mut_subcommand("proxy", |proxy| {
-        for_standins(proxy).mut_arg("protocol", hide).mut_arg("timeout", hide)
-    })
-    .mut_subcommand("mock", |mock| {
-        for_standins(mock)
-            .mut_arg("protocol", |protocol| protocol.help("Speak only this revision, such as 2025-11-25"))
-    })
+fn for_proxy(command: clap::Command) -> clap::Command {
+    command.mut_arg("protocol", hide).mut_arg("timeout", hide)
+}
+
+fn for_mock(command: clap::Command) -> clap::Command {
+    command.mut_arg("protocol", |protocol| protocol.help("Speak only this revision, such as 2025-11-25"))
 }

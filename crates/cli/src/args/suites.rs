@@ -130,6 +130,7 @@ pub struct Init {
 pub enum SchemaOf {
     Config,
     Suite,
+    Eval,
 }
 
 #[derive(Debug, Args)]

@@ -16,9 +16,14 @@ use seatrial_wire::{mask::Mask, text};
 use url::Url;
 
 use super::{Ran, stray_word};
-use crate::{args::Login, context::Context, exit::Exit, output::Console};
+use crate::{
+    args::{Login, LoginTarget, Logout},
+    context::Context,
+    exit::Exit,
+    output::Console,
+};
 
-pub async fn log_in(args: Login, console: &Console) -> Ran {
+pub async fn log_in(Login { target: args }: Login, console: &Console) -> Ran {
     let context = begin(args, Several::Refuse, console)?;
     let (selected, mut report) = (&context.servers[0], Report::new("login"));
     let (target, url) = (&selected.target, fixed_url(&selected.target)?);
@@ -90,7 +95,7 @@ fn describe(url: &Url, login: &LoggedIn) -> String {
     format!("{who} {url} through {}{scopes}.{end}", login.issuer)
 }
 
-pub async fn log_out(args: Login, console: &Console) -> Ran {
+pub async fn log_out(Logout { target: args }: Logout, console: &Console) -> Ran {
     let several = if args.common.selection()?.all { Several::TakeAll } else { Several::Refuse };
     let (context, mut exit) = (begin(args, several, console)?, Exit::PASSED);
     for Selected { target, .. } in &context.servers {
@@ -120,7 +125,7 @@ pub async fn log_out(args: Login, console: &Console) -> Ran {
 }
 
 fn begin(
-    Login { mut words, mut common }: Login,
+    LoginTarget { mut words, mut common }: LoginTarget,
     several: Several,
     console: &Console,
 ) -> Result<Context, Vec<Mistake>> {

@@ -71,13 +71,7 @@ async fn dispatch(command: Command, console: Console) -> Exit {
         Command::With(args) => with::run(args, &console).await,
         Command::Merge(args) => merge::run(args, &console).await,
         Command::Schema { of } => {
-            let (config, suite) = (schemas::CONFIG.trim_end(), schemas::SUITE.trim_end());
-            let text = match of {
-                Some(SchemaOf::Config) => format!("{config}\n"),
-                Some(SchemaOf::Suite) => format!("{suite}\n"),
-                None => format!("{{\"config\": {config},\n\"suite\": {suite}}}\n"),
-            };
-            console.print(text).await;
+            console.print(schema_text(of)).await;
             Ok(Exit::PASSED)
         }
         Command::Explain(args) => explain::run(args, &console).await,
@@ -102,6 +96,16 @@ async fn dispatch(command: Command, console: Console) -> Exit {
             let _ = console.flush().await;
             if exit == Exit::PASSED { Exit::MISTAKE } else { exit }
         }
+    }
+}
+
+fn schema_text(of: Option<SchemaOf>) -> String {
+    let (config, suite, eval) = (schemas::CONFIG.trim_end(), schemas::SUITE.trim_end(), schemas::eval());
+    match of {
+        Some(SchemaOf::Config) => format!("{config}\n"),
+        Some(SchemaOf::Suite) => format!("{suite}\n"),
+        Some(SchemaOf::Eval) => format!("{eval:#}\n"),
+        None => format!("{{\"config\": {config},\n\"suite\": {suite},\n\"eval\": {eval:#}}}\n"),
     }
 }
 

@@ -121,6 +121,8 @@ fn the_schemas_have_exactly_the_keys_that_are_read() {
     same(&parts["matcher"], &[&OPERATORS]);
     same(&parts["server"], &[&SERVER_KEYS]);
     assert_eq!(parts["server"], config["definitions"]["server"]);
+    same(&schemas::eval(), &[&keys::TASK_FILE, &keys::SHARED]);
+    same(&schemas::eval()["definitions"]["task"], &[&keys::TASK, &keys::SHARED]);
 }
 
 #[test]
@@ -134,6 +136,12 @@ fn the_schemas_take_good_files_and_refuse_typos() {
     assert!(!fits(schemas::SUITE, &EXAMPLE.replace("$icontains", "$icontians")));
     assert!(fits(schemas::CONFIG, "servers: {a: {command: b, timeout: 2s}}\nrules: {stdio/*: off}"));
     assert!(!fits(schemas::CONFIG, "rules: {stdio/*: mild}"));
+    let (eval, tasks) =
+        (schemas::eval().to_string(), include_str!("../../../../examples/orders/orders.eval.yaml"));
+    assert!(fits(&eval, tasks));
+    assert!(!fits(&eval, &tasks.replace("must_call", "must_cal")));
+    assert!(!fits(&eval, "tasks: [{question: a, must_call: [{tool: b, arguments: {}}]}]"));
+    assert!(!fits(&eval, EXAMPLE));
 }
 
 proptest! {

@@ -77,10 +77,9 @@ tests:
 #[test]
 fn schema_prints_json_schemas() {
     let sandbox = Sandbox::new();
-    let both = sandbox.run("schema", &[]).exits(0).json();
-    assert_eq!(sandbox.run("schema suite", &[]).json(), both["suite"]);
-    assert!(
-        both["suite"]["properties"]["tests"].is_object()
-            && both["config"]["properties"]["servers"].is_object()
-    );
+    let all = sandbox.run("schema", &[]).exits(0).json();
+    for (kind, key) in [("suite", "tests"), ("config", "servers"), ("eval", "tasks")] {
+        assert_eq!(sandbox.run("schema", &[kind.into()]).json(), all[kind]);
+        assert!(all[kind]["properties"][key].is_object(), "{kind}");
+    }
 }
