@@ -1,6 +1,7 @@
 //! A stdio server behind the proxy.
 
 use std::{
+    io,
     pin::pin,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
@@ -12,7 +13,7 @@ use seatrial_engine::diagnosis::{death, judge_ending, last_words};
 use seatrial_rules::catalogue as rule;
 use seatrial_wire::{Direction, Flaw, Payload, lines::LineDecoder};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     process::{ChildStdin, ChildStdout},
     time::timeout,
 };
@@ -33,9 +34,9 @@ pub(super) async fn converse(stage: Arc<Stage>, Far { mut up, down, left, watch 
     let Some((piped, mut stdin, stdout)) = start(&stage, &watch) else { return };
     let writing = async {
         while let Some(payload) = up.recv().await {
-            let line = as_line(&watch.pass(Direction::ToServer, payload));
             // A server that has closed its stdin shows itself by ending or by not answering.
-            let _ = stdin.write_all(&line).await;
+            let line = as_line(&payload);
+            let _ = write_while(&mut stdin, &line, || drop(watch.pass(Direction::ToServer, payload))).await;
         }
         drop(stdin);
     };
@@ -114,6 +115,18 @@ pub(crate) async fn supervise(
             .into_iter()
             .for_each(|finding| stage.add(finding)),
     }
+}
+
+/// The other side gets to work during `observe`, but cannot be heard from before that is done.
+pub(crate) async fn write_while(
+    to: &mut (impl AsyncWrite + Unpin),
+    bytes: &[u8],
+    observe: impl FnOnce(),
+) -> io::Result<()> {
+    let written = to.write(bytes).now_or_never().and_then(Result::ok).unwrap_or(0);
+    observe();
+    to.write_all(&bytes[written..]).await?;
+    to.flush().await
 }
 
 /// Line breaks in JSON are only white space.

@@ -11,7 +11,7 @@ use super::own_pipes::{Input, Output, OwnPipes, reader_has_gone};
 use crate::{
     backend::{
         Backend,
-        process::{self, Lines, READ_SIZE, as_line},
+        process::{self, Lines, READ_SIZE, as_line, write_while},
     },
     channel::{Down, Near},
     stage::{Stage, Watched},
@@ -50,11 +50,11 @@ async fn copy(
 ) {
     let (mut chunk, mut payloads) = (Vec::with_capacity(READ_SIZE), Vec::new());
     while let Ok(1..) = from.read_buf(&mut chunk).await {
-        // The other side gets to work while we parse, but cannot be heard from before that is done.
-        let written = to.write(&chunk).now_or_never().and_then(Result::ok).unwrap_or(0);
-        decoder.push(&chunk, &mut payloads);
-        payloads.drain(..).for_each(|payload| drop(watch.pass(direction, payload)));
-        let _ = write(&mut to, &chunk[written..]).await;
+        let observe = || {
+            decoder.push(&chunk, &mut payloads);
+            payloads.drain(..).for_each(|payload| drop(watch.pass(direction, payload)));
+        };
+        let _ = write_while(&mut to, &chunk, observe).await;
         chunk.clear();
     }
     decoder.finish(&mut payloads);
