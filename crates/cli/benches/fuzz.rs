@@ -1,8 +1,12 @@
-//! `cargo bench --bench fuzz`: what a case costs to generate and to judge.
+//! `cargo bench --bench fuzz`: what a case costs to generate and to judge. It reads `/proc`, so it needs Linux.
 
+mod processor;
 mod quick_server;
 
-use std::{process::Command, time::Instant};
+use std::{
+    process::{Command, Stdio},
+    time::Instant,
+};
 
 use seatrial_shape::generate::{Generator, Known};
 use serde_json::{Value, json};
@@ -49,10 +53,14 @@ fn main() {
         &quick_server::this_program(),
         "--serve",
     ]);
-    let report: Value = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let report: Value = std::io::read_to_string(run.stdout.take().unwrap()).unwrap().parse().unwrap();
+    let own = processor::seconds(run.id());
+    run.wait().unwrap();
     let [time, cases] = ["duration_ms", "cases"].map(|key| report["stats"][key].as_f64().unwrap());
     println!(
-        "a whole run, with the calls and judging them: {:.1} µs a case, of {cases}",
-        time * 1000.0 / cases
+        "a whole run, with the calls and judging them: {:.1} µs a case, of {cases}; our processor time is {:.1} µs of it",
+        time * 1000.0 / cases,
+        own * 1e6 / cases
     );
 }

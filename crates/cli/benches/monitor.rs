@@ -1,5 +1,7 @@
 //! `cargo bench --bench monitor`: 1,000 loopback endpoints every 10 s, 100 of them hung. It reads `/proc`, so it needs Linux.
 
+mod processor;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
@@ -15,8 +17,6 @@ use serde_json::{Value, json};
 const SERVERS: usize = 1000;
 const EVERY: Duration = Duration::from_secs(10);
 const TOOLS: usize = 10;
-/// `/proc` counts processor time in hundredths of a second.
-const TICKS_A_SECOND: f64 = 100.0;
 
 /// When each endpoint's probes arrived, as it saw them.
 static ARRIVALS: Mutex<Vec<Vec<Instant>>> = Mutex::new(Vec::new());
@@ -66,13 +66,9 @@ fn serve() -> SocketAddr {
 
 /// Resident MiB, open descriptors, and seconds of processor time.
 fn usage(pid: u32) -> (f64, usize, f64) {
-    let (status, stat) = (
-        fs::read_to_string(format!("/proc/{pid}/status")).unwrap(),
-        fs::read_to_string(format!("/proc/{pid}/stat")).unwrap(),
-    );
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let kib: f64 = status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    let ticks: f64 = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum();
-    (kib / 1024.0, fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(), ticks / TICKS_A_SECOND)
+    (kib / 1024.0, fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(), processor::seconds(pid))
 }
 
 fn main() {
