@@ -290,3 +290,10 @@ fn a_forgotten_token_is_not_called_unknown() {
     let talk = (1..10_000).fold(Talk::stdio(), Talk::pinged);
     assert_eq!(talk.progress(1, 1).findings(), [""; 0]);
 }
+
+#[test]
+fn a_reply_to_a_forgotten_request_is_not_called_unknown() {
+    let unanswered = |count| (1..=count).fold(Talk::stdio(), Talk::pinged);
+    assert_eq!(unanswered(200_001).answers(1, json!({})).answers(-1, json!({})).findings(), [""; 0]);
+    assert_eq!(unanswered(9).answers(1, json!({})).answers(-1, json!({})).findings().len(), 1);
+}
