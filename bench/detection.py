@@ -1,8 +1,9 @@
-"""Faults found and false alarms, by the exit code of each tool's check that needs no tests."""
+"""Faults found and false alarms, by the verdict of each tool's check that needs no tests."""
 
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -17,8 +18,11 @@ FIXTURES = json.loads(Path(__file__).with_name("fixtures.json").read_text())
 PATIENCE_SECONDS = 100
 CHECKS: dict[str, Callable[[str], list[str]]] = {
     "seatrial": lambda server: ["seatrial", "check", "--", server],
+    "mcptest": lambda server: ["mcptest", "conformance", "run", "--server", server],
     "Inspector": lambda server: ["mcp-inspector", "--cli", server, "--method", "tools/list", "--strict"],
 }
+# mcptest's check exits with 0 whatever it finds, so its scorecard is read.
+BROKEN_MUST = re.compile(rb"\[FAIL\] \S+ \(MUST\)")
 
 
 def verdict(tool: str, script: dict[str, object]) -> str:
@@ -27,13 +31,17 @@ def verdict(tool: str, script: dict[str, object]) -> str:
         server.write_text('#!/bin/sh\nexec scripted-fixture "$(cat "$0.json")"\n')
         server.with_suffix(".json").write_text(json.dumps({"era": "handshake", **script}))
         server.chmod(0o755)
-        quiet = subprocess.DEVNULL
+        quiet, printed = subprocess.DEVNULL, Path(folder, "printed")
         words = CHECKS[tool](str(server))
-        with subprocess.Popen(
-            words, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
-        ) as run:
+        with (
+            printed.open("wb") as output,
+            subprocess.Popen(
+                words, cwd=folder, stdin=quiet, stdout=output, stderr=quiet, process_group=0
+            ) as run,
+        ):
             try:
-                return "passed" if run.wait(PATIENCE_SECONDS) == 0 else "failed"
+                has_failed = run.wait(PATIENCE_SECONDS) != 0 or BROKEN_MUST.search(printed.read_bytes())
+                return "failed" if has_failed else "passed"
             except subprocess.TimeoutExpired:
                 return "hung"
             finally:

@@ -11,7 +11,7 @@ from measure import Work, command, heading, medians, row
 HERE = Path(__file__).resolve().parent
 SERVER = [os.path.realpath(sys.executable), str(HERE.parent / "examples/orders/server.py")]
 TOOL = "orders_create"
-TOOLS = ["Floor", "seatrial", "pytest", "Inspector"]
+TOOLS = ["Floor", "seatrial", "mcptest", "pytest", "Inspector"]
 
 
 def arguments(number: int) -> dict[str, str]:
@@ -38,6 +38,26 @@ def seatrial(count: int, is_fresh: bool) -> Work:
     return command(["seatrial", "test", str(suite), "--", *SERVER], f"{count} passed")
 
 
+def mcptest(count: int, is_fresh: bool) -> Work:
+    def test(number: int) -> dict[str, object]:
+        item = {"target": "result.structuredContent.item", "matcher": {"exact": f"tea {number}"}}
+        return {
+            "name": f"t{number}",
+            "server": "s",
+            "tool": TOOL,
+            "args": arguments(number),
+            "expect": [item],
+        }
+
+    suite = Path(f"{count}.mcptest.yaml")
+    suite.write_text(
+        f"servers: {json.dumps({'s': {'command': SERVER}})}\n"
+        f"run_options: {{restart_policy: {'per_test' if is_fresh else 'per_run'}}}\n"
+        "tools:\n" + "".join(f"  - {json.dumps(test(number))}\n" for number in range(count))
+    )
+    return command(["mcptest", "run", "--no-cache", "--config", str(suite)], f"{count} passed")
+
+
 def pytest(count: int, is_fresh: bool) -> Work:
     settings = "WRAPPER=" + json.dumps([SERVER, count, "function" if is_fresh else "session"])
     options = ["-q", "-c", os.devnull, "-p", "no:cacheprovider"]
@@ -59,13 +79,15 @@ def main() -> None:
     one_call = {
         "Floor": floor(1),
         "seatrial": command(["seatrial", "call", TOOL, *pairs, "--", *SERVER], "tea 0"),
+        # Its own `tools call` takes only a URL.
+        "mcptest": mcptest(1, False),
         "pytest": pytest(1, False),
         "Inspector": command(["mcp-inspector", "--cli", *SERVER, *calling], "tea 0"),
     }
-    show("One call", one_call, 15)
-    runners = {"seatrial": seatrial, "pytest": pytest}
+    show("One call", one_call, 31)
+    runners = {"seatrial": seatrial, "mcptest": mcptest, "pytest": pytest}
     shared = {name: make(1000, False) for name, make in runners.items()}
-    show("1,000 tests, one server", {"Floor": floor(1000), **shared}, 7)
+    show("1,000 tests, one server", {"Floor": floor(1000), **shared}, 15)
     fresh, start = {name: make(100, True) for name, make in runners.items()}, floor(1)
     show("100 tests, a server each", {"Floor": lambda: [start() for _ in range(100)], **fresh}, 3)
 
