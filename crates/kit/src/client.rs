@@ -6,6 +6,7 @@ use seatrial_client::{
 };
 use seatrial_engine::diagnosis::{Stage, judge_ending};
 use seatrial_rules::catalogue as rule;
+use seatrial_shape::spelling::typo_of;
 use seatrial_wire::{ListKind, text};
 use serde_json::{Value, json};
 use tokio::{
@@ -31,6 +32,8 @@ struct Shared {
     /// `None` once the server has gone, or been closed.
     session: Arc<RwLock<Option<Session>>>,
     revision: &'static str,
+    /// Their names, as they were listed at the start.
+    tools: Vec<String>,
     judge: Judge,
     listener: Arc<Listener>,
     /// The places of the notifications that have been waited for.
@@ -72,8 +75,11 @@ impl Client {
         let stage = Stage::Opening { exact: options.wanted != Wanted::Newest };
         let opened = judge.run.client.server(server.target.clone()).open(&options).await;
         let session = opened.map_err(|unopened| judge.explain(&unopened.error, &unopened.ending, stage))?;
+        let mut tools = Vec::new();
+        let name = |tool: &Value| tool["name"].as_str().map(str::to_owned);
         if session.offers(ListKind::Tools)
-            && let Err(error) = session.each_page(ListKind::Tools, |_, _| {}).await
+            && let Err(error) =
+                session.each_page(ListKind::Tools, |page, _| tools.extend(page.iter().filter_map(name))).await
         {
             return Err(judge.explain(&error, &session.close().await, Stage::Session));
         }
@@ -82,6 +88,7 @@ impl Client {
         let shared = Shared {
             session: Arc::new(Some(session).into()),
             revision,
+            tools,
             judge,
             listener,
             taken: Mutex::default(),
@@ -103,10 +110,16 @@ impl Client {
 
     /// Calls a tool, through whatever questions and tasks that takes.
     pub async fn call(&self, tool: &str, arguments: Value) -> Outcome {
-        self.reply(format!("calling `{tool}`"), async |session, options| {
-            session.call_tool(tool, arguments, options).await
-        })
-        .await
+        let outcome = self
+            .reply(format!("calling `{tool}`"), async |session, options| {
+                session.call_tool(tool, arguments, options).await
+            })
+            .await;
+        let listed = &self.shared.tools;
+        if listed.iter().any(|name| name == tool) {
+            return outcome;
+        }
+        Outcome { meant: typo_of(tool, listed.iter().map(String::as_str)).map(str::to_owned), ..outcome }
     }
 
     /// Reads a resource.
@@ -200,6 +213,10 @@ impl Client {
     /// # }
     /// ```
     pub async fn notification(&self, matcher: Value) -> Result<Value, Error> {
+        assert!(
+            matcher.is_object(),
+            "`notification` takes a matcher such as {{\"method\": …}}, not {matcher}"
+        );
         let (pattern, Shared { listener, taken, judge, .. }) =
             (Pattern::of_json(&matcher).unwrap_or_else(|why| panic!("{why}")), &*self.shared);
         let take = |from: &mut usize| {
@@ -233,7 +250,8 @@ impl Client {
         })
     }
 
-    /// Stops the server and waits for that. The error is a rule that it broke since the last request, or a crash.
+    /// Stops the server and waits for that. The error is a rule that it broke since the last request, a crash before it was
+    /// asked to stop, or in memory a panic. How a command exits once its input has ended is not judged.
     pub async fn close(self) -> Result<(), Error> {
         let ending = self.end().await;
         let crashes = judge_ending(&ending, Duration::ZERO)
@@ -273,7 +291,7 @@ impl Client {
             Ok(fields) => self.shared.judge.verdict(|_| {}).and(fields),
             Err(error) => Err(self.explain(&error).await),
         };
-        Outcome { what, fields, mask: self.shared.judge.run.mask.clone() }
+        Outcome { what, meant: None, fields, mask: self.shared.judge.run.mask.clone() }
     }
 
     async fn reply(

@@ -40,6 +40,7 @@ impl Error {
     /// `None` for no findings.
     pub(crate) fn of(findings: &[ReportedFinding]) -> Option<Self> {
         let text = findings.iter().map(|finding| plain(&render_finding(finding))).collect::<String>();
+        let text = text.replace("raise --timeout", "raise `Server::timeout`");
         (!text.is_empty()).then(|| Self::new(text.trim_end()))
     }
 }

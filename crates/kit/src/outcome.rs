@@ -32,6 +32,8 @@ const SHOWN_CHARS: usize = 2000;
 #[must_use = "nothing is asserted until a method such as `expect_success` is called"]
 pub struct Outcome {
     pub(crate) what: String,
+    /// The listed tool whose name the call seems to have misspelled.
+    pub(crate) meant: Option<String>,
     pub(crate) fields: Result<Value, Error>,
     pub(crate) mask: Arc<Mask>,
 }
@@ -48,7 +50,7 @@ impl fmt::Debug for Outcome {
 impl Outcome {
     /// Holds it to what a suite's `expect` would: an object with matchers for any of `text`, `json`, `result`, `error`,
     /// `code`, `names` and `uris`. The reply must be a success unless `error` or `code` is among them; `"error": true`
-    /// takes any error. Strings are as they are, with no `{{variables}}`.
+    /// takes any error, unless the tool's name is a typo of a listed one. Strings are as they are, with no `{{variables}}`.
     ///
     /// ```
     /// # use seatrial_kit::{Server, json};
@@ -72,14 +74,22 @@ impl Outcome {
                 self.show(&fields["result"])
             ));
         }
+        if let Some(meant) = self.meant.as_ref().filter(|_| expected == json!({"error": true})) {
+            self.fail(&format!(
+                "the server lists no such tool; did you mean `{}`?\n  if that is the point of the test, say what the `error` or its `code` has to be",
+                escape_line(meant)
+            ));
+        }
         let mut problems = Vec::new();
         for (key, matcher) in members.iter().filter(|(key, matcher)| *key != "error" || !matcher.is_boolean())
         {
             let Some((_, subject)) = FIELDS.iter().find(|(name, _)| name == key) else {
-                self.fail(&format!(
-                    "an outcome has no `{key}`{}",
-                    suggestion(key, FIELDS.map(|(name, _)| name))
-                ));
+                let advice = match key.as_str() {
+                    "notifications" | "logs" | "progress" => "; look at `Client::notifications`".into(),
+                    "requests" => "; look at `Client::requests`".into(),
+                    _ => suggestion(key, FIELDS.map(|(name, _)| name)),
+                };
+                self.fail(&format!("an outcome has no `{key}`{advice}"));
             };
             match Pattern::new(matcher, *subject) {
                 Ok(Pattern(matcher)) => {

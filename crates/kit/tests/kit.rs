@@ -1,7 +1,7 @@
 //! The library as its users have it.
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     process::Command,
     time::Duration,
 };
@@ -72,6 +72,7 @@ async fn what_does_not_hold_panics_and_so_does_a_typo() {
         (json!({"json": {"a": [2]}}), "json.a[0] does not match\n  expected: 2\n  actual:   1"),
         (json!({"txet": "a"}), "did you mean `text`"),
         (json!({"text": {"$contans": "a"}}), "$contains"),
+        (json!({"logs": []}), "`Client::notifications`"),
         (json!({"error": true}), "it succeeded"),
         (json!("a"), "takes an object"),
     ] {
@@ -80,6 +81,19 @@ async fn what_does_not_hold_panics_and_so_does_a_typo() {
     panics(|| bad.text(), "An argument is missing");
     panics(|| bad.expect(json!({"text": {"$type": "string"}})).error(), "the tool reported an error");
     panics(|| Server::url("http://127.0.0.1:1").allow("stdoi/*"), "no rule");
+}
+
+#[tokio::test]
+async fn a_misspelled_tool_or_a_bare_method_is_no_way_to_pass() {
+    let client = connect(json!({})).await;
+    let misspelled = client.call("ecco", json!({})).await;
+    panics(|| misspelled.expect(json!({"error": true})).error(), "did you mean `echo`");
+    misspelled.expect(json!({"code": -32602}));
+    client.call("absent", json!({})).await.expect(json!({"error": true}));
+
+    let waiting = tokio::spawn(async move { client.notification("notifications/progress".into()).await });
+    let panic = waiting.await.unwrap_err().into_panic();
+    panics(|| resume_unwind(panic), "takes a matcher");
 }
 
 #[test]
@@ -103,6 +117,7 @@ async fn a_hang_a_crash_and_a_broken_rule_each_fail_the_test() {
     let client = connect(on_call(json!([{"first": [1, ["silent"]]}]))).await;
     let hung = client.within(Duration::from_millis(50)).call("echo", json!({"message": "a"})).await;
     panics(|| hung.error(), "within 50 ms");
+    panics(|| hung.error(), "raise `Server::timeout`");
     client.call("echo", json!({"message": "a"})).await.expect_success();
 
     let crashing = Server::command([

@@ -87,7 +87,7 @@ impl Reader<'_> {
 
     fn upstream(&mut self, api: &Entry) -> Upstream {
         if !cfg!(feature = "upstream") {
-            self.mistake(api.line, "this build has no `upstream` feature");
+            self.mistake(api.line, "this takes the feature `upstream` of seatrial-kit; add it in Cargo.toml");
         } else if !is_name(&api.key) {
             self.mistake(
                 api.line,
