@@ -1,5 +1,6 @@
 //! JSON Schemas of the files that users write, for editors. Tests hold them to the keys that are really read.
 
+use seatrial_wire::Revision;
 use serde_json::{Value, json};
 
 use crate::suite::keys;
@@ -19,6 +20,10 @@ pub fn eval() -> Value {
     schema["required"] = json!(["tasks"]);
     schema["properties"]["tasks"] =
         json!({"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/task"}});
+    schema["properties"]["timeout"]["description"] = "For each request of a step.".into();
+    let revisions = Revision::ALL.map(Revision::as_str);
+    schema["properties"]["protocol"] =
+        json!({"description": "The revision to run in.", "enum": ([&["auto"][..], &revisions].concat())});
     schema["definitions"]["task"] = task;
     schema
 }

@@ -141,6 +141,9 @@ fn the_schemas_take_good_files_and_refuse_typos() {
     assert!(fits(&eval, tasks));
     assert!(!fits(&eval, &tasks.replace("must_call", "must_cal")));
     assert!(!fits(&eval, "tasks: [{question: a, must_call: [{tool: b, arguments: {}}]}]"));
+    assert!(!fits(&eval, "tasks: [{question: a}]"));
+    assert!(fits(&eval, "protocol: 2025-11-25\ntasks: [{question: a, answer: b}]"));
+    assert!(!fits(&eval, "protocol: all\ntasks: [{question: a, answer: b}]"));
     assert!(!fits(&eval, EXAMPLE));
 }
 
