@@ -50,6 +50,9 @@ def verdict(tool: str, script: dict[str, object]) -> str:
 
 
 def main() -> None:
+    for tool in CHECKS:
+        if verdict(tool, {}) != "passed":
+            raise SystemExit(f"{tool} does not pass a plain server, so its failures would mean nothing")
     for kind, fixtures in FIXTURES.items():
         with ThreadPoolExecutor(4) as pool:
             jobs = {
