@@ -21,11 +21,17 @@ ALSO_PASSED = {"auth/client-credentials-basic", "auth/client-credentials-jwt"}
 STATUSES = ["SUCCESS", "SKIPPED", "WARNING", "FAILURE"]
 
 
+def suite_command(side, revision):
+    packages = INSTALLED / FIXTURES / "node_modules"
+    # Not .bin/node: npm 10 removes that link along with the other platforms' packages.
+    node = next(packages.glob("node-*/bin/node"), "node")
+    return [node, packages / ".bin/conformance", side, "--requirements", revision]
+
+
 def score(scratch, name, revision, url):
     """Run a revision's server scenarios, scored or not. Give the checks by "scenario:id"."""
-    programs = INSTALLED / FIXTURES / "node_modules/.bin"
     results = Path(tempfile.mkdtemp(dir=scratch))
-    suite = [programs / "node", programs / "conformance", "server", "--requirements", revision]
+    suite = suite_command("server", revision)
     output = run(*suite, "--url", url, "--output-dir", results, seconds=300, codes=(0, 1))
     checks = {}
     for file in sorted(results.glob("*/checks.json")):
@@ -92,9 +98,8 @@ def judge_mock(scratch, revision, *recordings):
 
 
 def judge_client(scratch, revision):
-    programs = INSTALLED / FIXTURES / "node_modules/.bin"
     adapter = shlex.join([sys.executable, "-B", str(REAL / "runners/adapter.py"), options.seatrial])
-    suite = [programs / "node", programs / "conformance", "client", "--requirements", revision]
+    suite = suite_command("client", revision)
     output = run(*suite, "--command", adapter, "--output-dir", scratch / revision, seconds=300, codes=(0, 1))
     summary = output.partition("=== SUITE SUMMARY ===")[2]
     passed = {name: mark == "✓" for mark, name in re.findall(r"^([✓✗]) (\S+): ", summary, re.MULTILINE)}
