@@ -13,6 +13,7 @@ mod http;
 mod in_memory;
 mod pending;
 mod piped;
+mod port;
 pub mod process;
 mod raw;
 mod reply;

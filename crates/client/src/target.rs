@@ -1,11 +1,11 @@
 //! How to reach one server.
 
-use std::{borrow::Cow, ffi::OsString, fmt, fs, io, net::TcpListener, path::PathBuf, time::Duration};
+use std::{borrow::Cow, ffi::OsString, fmt, fs, io, path::PathBuf, time::Duration};
 
 use seatrial_wire::{Transport, json};
 use tempfile::TempDir;
 
-use crate::{credentials::Auth, in_memory::InMemory};
+use crate::{credentials::Auth, in_memory::InMemory, port::Port};
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
@@ -153,17 +153,17 @@ impl fmt::Display for Template {
     }
 }
 
-/// What fills a target's templates for one start. The folder goes when this is dropped.
+/// What fills a target's templates for one start. The port and the folder go when this is dropped.
 #[derive(Debug, Default)]
 pub(crate) struct Slots {
-    port: u16,
+    port: Option<Port>,
     pub tmp: Option<TempDir>,
 }
 
 impl Slots {
     pub fn reserve(target: &Target) -> io::Result<Self> {
         let needs = |part: Part| target.templates().any(|template| template.uses(&part));
-        let port = if needs(Part::Port) { TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() } else { 0 };
+        let port = needs(Part::Port).then(Port::claim).transpose()?;
         let needs_tmp = needs(Part::Tmp) || target.files.is_some();
         let slots = Self { port, tmp: needs_tmp.then(|| TempDir::with_prefix("seatrial-")).transpose()? };
         for (name, content) in target.files.iter().flatten() {
@@ -179,6 +179,7 @@ impl Slots {
     }
 
     pub fn fill(&self, template: &Template) -> String {
-        template.fill(&self.port.to_string(), &self.tmp_path().unwrap_or_default().to_string_lossy())
+        let port = self.port.as_ref().map_or(0, |port| port.number);
+        template.fill(&port.to_string(), &self.tmp_path().unwrap_or_default().to_string_lossy())
     }
 }

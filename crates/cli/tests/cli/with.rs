@@ -41,8 +41,8 @@ fn the_command_gets_the_addresses_and_gives_the_exit_code() {
 #[test]
 fn the_line_of_with_server_py_works_and_a_taken_port_is_noticed() {
     let sandbox = Sandbox::new();
-    // Below the range that other tests get their ports from, since it is let go and used again.
-    let listener = (20_000..30_000)
+    // Below the ranges that other tests get their ports from, since it is let go and used again.
+    let listener = (10_100..20_000)
         .skip(std::process::id() as usize % 9000)
         .find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok())
         .unwrap();
@@ -63,6 +63,14 @@ fn the_line_of_with_server_py_works_and_a_taken_port_is_noticed() {
     assert_eq!(sandbox.run("with", &line).exits(3).says("already listens").out, "");
     drop(listener);
     assert_eq!(sandbox.run("with", &line).exits(0).out, format!("http://127.0.0.1:{port}/mcp\n"));
+}
+
+#[test]
+fn a_free_port_is_not_one_that_the_system_may_give_to_another_program() {
+    let sandbox = Sandbox::new();
+    let line = start_then(&serving(&sandbox, json!({}), "{{port}}"), "echo $SEATRIAL_URL");
+    let url = url::Url::parse(&sandbox.run("with", &line).exits(0).out).unwrap();
+    assert!((20_000..30_000).contains(&url.port().unwrap()), "{url}");
 }
 
 #[test]

@@ -175,9 +175,8 @@ fn a_providers_failure_is_no_verdict_and_gives_no_key_away() {
     )
     .exits(3)
     .finds(&[]);
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     sandbox
-        .run(&format!("eval qa.xml --base-url http://{closed} --model-retries 0"), &sandbox.stdio(json!({})))
+        .run("eval qa.xml --base-url http://127.0.0.1:1 --model-retries 0", &sandbox.stdio(json!({})))
         .exits(3)
         .says("could not connect");
     sandbox.env[1].1 = "sk-wrong-key".into();

@@ -26,10 +26,9 @@ fn a_healthy_server_gets_one_line_that_says_what_was_not_checked() {
 fn each_kind_of_trouble_has_its_state_and_exit() {
     let (sandbox, locked_out) = (Sandbox::new(), Endpoint::start());
     locked_out.answer_with(Some(401));
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let on_list = |action| sandbox.stdio(json!({"on": {"tools/list": [action]}}));
     let cases = [
-        (vec![format!("http://{closed}/mcp")], "", 1, "unhealthy: "),
+        (vec!["http://127.0.0.1:1/mcp".to_owned()], "", 1, "unhealthy: "),
         (sandbox.stdio(json!({"start": [{"stderr": "no database\n"}, {"exit": 2}]})), "", 1, "no database"),
         (on_list(json!({"fail": -32603})), "", 1, "unhealthy: "),
         (on_list(json!({"exit": 1})), "", 1, "unhealthy: "),
@@ -136,8 +135,7 @@ fn no_start_for_an_isolated_test_counts() {
 #[test]
 fn a_key_in_the_path_is_masked() {
     let mut sandbox = Sandbox::new();
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     sandbox.env.push(("ZAP", "k3y-k3y-k3y-k3y-k3y".into()));
-    sandbox.write("seatrial.yaml", format!("servers: {{a: {{url: 'http://{closed}/s/${{ZAP}}/mcp'}}}}"));
+    sandbox.write("seatrial.yaml", "servers: {a: {url: 'http://127.0.0.1:1/s/${ZAP}/mcp'}}");
     assert!(!sandbox.run("health --format json", &[]).exits(1).says("/s/***/mcp").out.contains("k3y"));
 }
